@@ -1,0 +1,13 @@
+#pragma once
+
+namespace posenc {
+
+/// Which two channels form pair i, in a head whose first r channels rotate. A checkpoint is
+/// trained with one of them, and the other gives wrong scores at every position but 0.
+///
+///     channel       0  1  2  3  4  5  6  7
+///     Halves        a  b  c  d  a  b  c  d     (i, i + r/2)   Llama, Qwen, GPT-NeoX
+///     Interleaved   a  a  b  b  c  c  d  d     (2i, 2i + 1)   RoFormer, GPT-J, Command R
+enum class Pairing { Halves, Interleaved };
+
+}  // namespace posenc
