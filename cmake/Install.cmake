@@ -1,0 +1,22 @@
+# Install rules. Every recorded path is relative, so an installed tree can be moved.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+set(posenc_cmake_dir "${CMAKE_INSTALL_DATADIR}/cmake/posenc")
+
+install(DIRECTORY include/posenc TYPE INCLUDE FILES_MATCHING PATTERN "*.hpp" PATTERN "*.inl")
+install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DATADIR}/licenses/posenc")
+
+install(TARGETS posenc posenc_hf_config EXPORT posencTargets
+        INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+install(EXPORT posencTargets NAMESPACE posenc:: DESTINATION "${posenc_cmake_dir}")
+write_basic_package_version_file(posencConfigVersion.cmake
+                                 COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
+install(FILES cmake/posencConfig.cmake cmake/posencDependencies.cmake
+              "${PROJECT_BINARY_DIR}/posencConfigVersion.cmake"
+        DESTINATION "${posenc_cmake_dir}")
+
+file(RELATIVE_PATH posenc_pkgconfig_to_headers
+     "${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
+configure_file(cmake/posenc.pc.in posenc.pc @ONLY)
+install(FILES "${PROJECT_BINARY_DIR}/posenc.pc" DESTINATION "${CMAKE_INSTALL_DATADIR}/pkgconfig")

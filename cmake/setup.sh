@@ -1,0 +1,119 @@
+# shellcheck shell=bash
+# Sourced by the project's scripts: gets what they need, and builds with the CMake presets.
+# Everything here prints to stderr, so a script's stdout is its program's alone.
+#
+#   POSENC_BUILD_ROOT           where build folders go (default: build/)
+#   POSENC_PYTHON               a Python to use instead of the one that need_python installs
+#   CMAKE_BUILD_PARALLEL_LEVEL  how many jobs run at once (default: one a core)
+
+POSENC_ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+POSENC_CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/posenc
+POSENC_BUILD_ROOT=${POSENC_BUILD_ROOT:-$POSENC_ROOT/build}
+[[ $POSENC_BUILD_ROOT == /* ]] || POSENC_BUILD_ROOT=$PWD/$POSENC_BUILD_ROOT
+CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(getconf _NPROCESSORS_ONLN)}
+export POSENC_BUILD_ROOT CMAKE_BUILD_PARALLEL_LEVEL
+
+say() { printf 'posenc: %s\n' "$*" >&2; }
+
+die() {
+  say "$*"
+  exit 1
+}
+
+have_command() { command -v "$1" >/dev/null; }
+
+# quietly COMMAND...: shows the command's output only if it fails.
+quietly() {
+  local output
+  output=$("$@" 2>&1) && return
+  printf '%s\n' "$output" >&2
+  return 1
+}
+
+cmake_finds() {
+  local scratch status=0
+  scratch=$(mktemp -d)
+  cmake -S "$POSENC_ROOT/cmake/probe" -B "$scratch" -G Ninja -DPACKAGE="$1" &>/dev/null || status=1
+  rm -rf "$scratch"
+  return "$status"
+}
+
+# have_package DEBIAN_NAME: a copy that came from somewhere other than apt counts too.
+have_package() {
+  [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null) == installed ]] &&
+    return
+  case $1 in
+    g++) have_command "${CXX:-c++}" ;;
+    ninja-build) have_command ninja ;;
+    libeigen3-dev) cmake_finds Eigen3 ;;
+    libgtest-dev | libgmock-dev) cmake_finds GTest ;;
+    libbenchmark-dev) cmake_finds benchmark ;;
+    nlohmann-json3-dev) cmake_finds nlohmann_json ;;
+    *) have_command "$1" ;;
+  esac
+}
+
+# need_packages DEBIAN_NAME...: installs those that are missing, or names them and stops.
+need_packages() {
+  local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300)
+  for package; do have_package "$package" || missing+=("$package"); done
+  ((${#missing[@]})) || return 0
+
+  have_command apt-get ||
+    die "install your system's equivalents of these Debian packages, then run this again: ${missing[*]}"
+  local by_hand="as root, run: apt-get install ${missing[*]}"
+  if [[ $(id -u) != 0 ]]; then
+    have_command sudo || die "packages are missing and there is no sudo; $by_hand"
+    apt=(sudo "${apt[@]}")
+  fi
+
+  say "installing with apt-get: ${missing[*]}"
+  # One unreachable source fails the update, yet the others may have all that is needed.
+  quietly "${apt[@]}" update || say "could not refresh every package list; trying with those at hand"
+  quietly "${apt[@]}" install --yes --no-install-recommends "${missing[@]}" ||
+    die "the installation failed; $by_hand"
+}
+
+# need_toolchain [DEBIAN_NAME...]: what every build needs, and the packages named.
+need_toolchain() { need_packages g++ cmake ninja-build libeigen3-dev "$@"; }
+
+# need_conda_env NAME SPEC...: makes $POSENC_CACHE/NAME hold these conda-forge packages.
+need_conda_env() {
+  local prefix=$POSENC_CACHE/$1 action=create
+  shift
+  # Written last, so that an interrupted installation or a changed list is taken up again.
+  local receipt=$prefix/posenc-specs
+  [[ -f $receipt && $(<"$receipt") == "$*" ]] && return
+
+  have_command micromamba ||
+    die "install micromamba (see mamba.readthedocs.io), which gets these from conda-forge: $*"
+  [[ -d $prefix/conda-meta ]] && action=install
+  say "installing from conda-forge into $prefix: $*"
+  micromamba "$action" --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2 ||
+    die "could not install from conda-forge: $*"
+  printf '%s\n' "$*" >"$receipt"
+}
+
+# need_python: sets POSENC_PYTHON to a Python with torch, transformers and matplotlib.
+need_python() {
+  if [[ -z ${POSENC_PYTHON:-} ]]; then
+    need_conda_env python python=3.12 pytorch-cpu transformers=5.17.0 matplotlib-base
+    POSENC_PYTHON=$POSENC_CACHE/python/bin/python
+  fi
+  export POSENC_PYTHON
+}
+
+# configure_preset PRESET [CMAKE_OPTION...]: configures $POSENC_BUILD_ROOT/PRESET.
+configure_preset() {
+  quietly cmake -S "$POSENC_ROOT" -B "$POSENC_BUILD_ROOT/$1" --preset "$@" ||
+    die "could not configure the preset $1"
+}
+
+# build_preset PRESET [TARGET...]: builds the targets, or all, in $POSENC_BUILD_ROOT/PRESET.
+build_preset() {
+  local preset=$1
+  shift
+  say "building ${*:-the $preset} in $POSENC_BUILD_ROOT/$preset"
+  configure_preset "$preset"
+  cmake --build "$POSENC_BUILD_ROOT/$preset" --target "${@:-all}" >&2 || die "the build failed"
+}

@@ -1,0 +1,12 @@
+set(folders tour train figures)
+if(TARGET nlohmann_json::nlohmann_json)
+  list(APPEND folders inspect decoder)
+else()
+  message(STATUS "posenc: no nlohmann/json, so the examples that read a config.json are left out")
+endif()
+
+foreach(folder IN LISTS folders)
+  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
+    add_subdirectory(${folder})
+  endif()
+endforeach()
