@@ -106,5 +106,10 @@ inline void require_within(const char* call, const char* name, std::int64_t valu
   }
 }
 
+/// For a table that is about to be allocated: its size in bytes must not overflow.
+inline void check_row_count(const char* call, const char* name, Index rows) {
+  require_within(call, name, rows, 0, PTRDIFF_MAX / (16 * max_width));
+}
+
 }  // namespace detail
 }  // namespace posenc

@@ -29,6 +29,13 @@ constexpr Index divide_up(Index value, Index divisor) { return (value + divisor 
 
 constexpr Index round_up(Index value, Index step) { return divide_up(value, step) * step; }
 
+struct TokenRange {
+  Index first;
+  Index count;
+
+  [[nodiscard]] Index end() const { return first + count; }
+};
+
 /// The widest head or table. Constructors refuse more before they allocate.
 inline constexpr Index max_width = 65'536;
 

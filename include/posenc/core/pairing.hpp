@@ -1,5 +1,7 @@
 #pragma once
 
+#include "posenc/core/error.hpp"
+
 namespace posenc {
 
 /// Which two channels form pair i, in a head whose first r channels rotate. A checkpoint is
@@ -10,4 +12,13 @@ namespace posenc {
 ///     Interleaved   a  a  b  b  c  c  d  d     (2i, 2i + 1)   RoFormer, GPT-J, Command R
 enum class Pairing { Halves, Interleaved };
 
+namespace detail {
+
+inline void check_pairing(const char* call, Pairing pairing) {
+  if (pairing != Pairing::Halves && pairing != Pairing::Interleaved) {
+    fail(call, {"pairing must be Halves or Interleaved, got ", static_cast<int>(pairing)});
+  }
+}
+
+}  // namespace detail
 }  // namespace posenc

@@ -22,12 +22,6 @@ struct RoPEOptions {
 
 namespace detail {
 
-inline void check_pairing(const char* call, Pairing pairing) {
-  if (pairing != Pairing::Halves && pairing != Pairing::Interleaved) {
-    fail(call, {"pairing must be Halves or Interleaved, got ", static_cast<int>(pairing)});
-  }
-}
-
 inline Index checked_pairs(const char* call, Index head_dim, std::optional<Index> rotary_dim) {
   require_within(call, "head_dim", head_dim, 2, max_width);
   const Index width = rotary_dim.value_or(head_dim);

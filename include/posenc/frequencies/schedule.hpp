@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "posenc/core/error.hpp"
@@ -16,6 +17,14 @@ struct Schedule {
   double attention_factor = 1.0;
   double softmax_scale_factor = 1.0;
   std::optional<std::int64_t> max_length{};  // set by scalings that depend on the length
+
+  /// How many pairs a kernel must visit: at magnitude 1, those that stand still at the end need
+  /// not.
+  [[nodiscard]] Index turning_pairs() const {
+    std::size_t count = frequencies.size();
+    while (attention_factor == 1.0 && count > 0 && frequencies[count - 1] == 0.0) --count;
+    return static_cast<Index>(count);
+  }
 };
 
 /// base^(-i / divisor) for each i below count.
@@ -42,7 +51,7 @@ struct ScheduleRequest {
 /// Keeps phases exact. Models turn at about 1 radian a position at the fastest.
 inline constexpr double max_frequency = 4096.0;
 
-inline void check_frequencies(const char* call, const std::vector<double>& frequencies) {
+inline void check_frequencies(const char* call, std::span<const double> frequencies) {
   for (std::size_t pair = 0; pair < frequencies.size(); ++pair) {
     if (!is_finite(frequencies[pair]) || absolute(frequencies[pair]) > max_frequency) {
       fail(call, {"a frequency must be finite and at most ", max_frequency,

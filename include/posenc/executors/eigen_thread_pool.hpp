@@ -1,0 +1,46 @@
+// Optional: include it and link the platform's thread library.
+#pragma once
+
+#include <Eigen/Core>
+#if __has_include(<Eigen/ThreadPool>)
+#include <Eigen/ThreadPool>
+#else
+#include <unsupported/Eigen/CXX11/ThreadPool>
+#endif
+
+#include "posenc/executors/executor.hpp"
+
+namespace posenc {
+
+/// Runs a call on a borrowed Eigen thread pool. The calling thread takes one part itself, and a
+/// call has at most as many parts as the pool has threads.
+class ThreadPoolExecutor {
+ public:
+  explicit ThreadPoolExecutor(Eigen::ThreadPoolInterface& pool) : pool_(&pool) {}
+
+  /// One from inside the pool, where waiting for other workers could deadlock.
+  [[nodiscard]] int concurrency() const {
+    return pool_->CurrentThreadId() < 0 ? pool_->NumThreads() : 1;
+  }
+
+  void run(int parts, Task task) const {
+    struct Shared {
+      Task task;
+      Eigen::Barrier finished;
+    } shared{task, Eigen::Barrier(static_cast<unsigned>(parts - 1))};
+    for (int part = 1; part < parts; ++part) {
+      // Two words fit inside a std::function, so this does not allocate.
+      pool_->Schedule([&shared, part] {
+        shared.task(part);
+        shared.finished.Notify();
+      });
+    }
+    task(0);
+    shared.finished.Wait();
+  }
+
+ private:
+  Eigen::ThreadPoolInterface* pool_;
+};
+
+}  // namespace posenc
