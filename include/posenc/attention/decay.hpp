@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cmath>
+#include <span>
+
+#include "posenc/angles/phase.hpp"
+#include "posenc/core/error.hpp"
+#include "posenc/frequencies/schedule.hpp"
+#include "posenc/positions/positions.hpp"
+
+namespace posenc {
+
+/// RoFormer's relative upper bound on a score at this distance: the mean over j of
+/// |sum of exp(i * distance * w) over the first j frequencies w|.
+///
+/// It falls with distance as a trend. It is only a bound: for independent zero-mean Gaussian q and
+/// k the mean |score| is the same at every distance.
+template <detail::PositionNumber Number>
+double roformer_bound(std::span<const double> frequencies, const Number& distance) {
+  const char* call = "roformer_bound";
+  const detail::Position position = detail::checked_position(call, distance);
+  detail::require_at_least(call, "the number of frequencies", std::ssize(frequencies), 1);
+  detail::check_frequencies(call, frequencies);
+  double real = 0.0;
+  double imaginary = 0.0;
+  double total = 0.0;
+  for (const double& frequency : frequencies) {
+    const double angle = detail::radians_of(detail::TurnRate(frequency).phase_at(position));
+    real += std::cos(angle);
+    imaginary += std::sin(angle);
+    total += std::hypot(real, imaginary);
+  }
+  return total / static_cast<double>(frequencies.size());
+}
+
+}  // namespace posenc

@@ -1,0 +1,16 @@
+// Everything that needs only Eigen. The config reader (hf_config.hpp) and the thread adapters
+// (executors/openmp.hpp, executors/eigen_thread_pool.hpp) are included separately.
+#pragma once
+
+#include "posenc/attention/decay.hpp"
+#include "posenc/attention/scores.hpp"
+#include "posenc/encoders/alibi.hpp"
+#include "posenc/encoders/concept.hpp"
+#include "posenc/encoders/convert_pairing.hpp"
+#include "posenc/encoders/learned.hpp"
+#include "posenc/encoders/rope.hpp"
+#include "posenc/encoders/sinusoidal.hpp"
+#include "posenc/encoders/sinusoidal_grid.hpp"
+#include "posenc/encoders/t5_bias.hpp"
+#include "posenc/positions/builder.hpp"
+#include "posenc/version.hpp"
