@@ -1,8 +1,7 @@
 cmake_minimum_required(VERSION 3.21...3.31)
 
+project(posenc LANGUAGES CXX DESCRIPTION "Position encodings for Transformers")
 include(cmake/Version.cmake)
-project(posenc VERSION ${posenc_version} LANGUAGES CXX
-        DESCRIPTION "Position encodings for Transformers")
 
 option(POSENC_INSTALL "Add posenc's install rules" ${PROJECT_IS_TOP_LEVEL})
 option(POSENC_BUILD_TESTS "Build posenc's tests" OFF)

@@ -10,7 +10,7 @@ install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DATADIR}/licenses/posenc")
 install(TARGETS posenc posenc_hf_config EXPORT posencTargets
         INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(EXPORT posencTargets NAMESPACE posenc:: DESTINATION "${posenc_cmake_dir}")
-write_basic_package_version_file(posencConfigVersion.cmake
+write_basic_package_version_file(posencConfigVersion.cmake VERSION ${posenc_VERSION}
                                  COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 install(FILES cmake/posencConfig.cmake cmake/posencDependencies.cmake
               "${PROJECT_BINARY_DIR}/posencConfigVersion.cmake"

@@ -1,0 +1,91 @@
+// Each function is right as it stands, and goes wrong in one way when its macro is defined.
+#include <posenc/posenc.hpp>
+
+// NOLINTBEGIN(misc-use-internal-linkage): nothing calls these, which -Wall forbids of a static.
+namespace misuse {
+
+using RoPE = posenc::RoPE<float>;
+
+void const_matrix(const RoPE& rope, Eigen::MatrixXf& x) {
+#ifdef CONST_MATRIX
+  const auto& q = x;
+#else
+  auto& q = x;
+#endif
+  rope.apply(q, posenc::starting_at(0));
+}
+
+void no_direct_access(const RoPE& rope, Eigen::MatrixXf& x) {
+#ifdef NO_DIRECT_ACCESS
+  rope.apply(x.reverse(), posenc::starting_at(0));
+#else
+  rope.apply(x.transpose(), posenc::starting_at(0));
+#endif
+}
+
+void wrong_matrix_scalar(const RoPE& rope) {
+#ifdef WRONG_MATRIX_SCALAR
+  Eigen::MatrixXd x(1, 8);
+#else
+  Eigen::MatrixXf x(1, 8);
+#endif
+  rope.apply(x, posenc::starting_at(0));
+}
+
+void wrong_encoder_scalar() {
+#ifdef WRONG_ENCODER_SCALAR
+  const posenc::RoPE<int> rope(8, posenc::Pairing::Halves);
+#else
+  const posenc::RoPE<float> rope(8, posenc::Pairing::Halves);
+#endif
+}
+
+void integer_as_positions(const RoPE& rope, Eigen::MatrixXf& x) {
+#ifdef INTEGER_AS_POSITIONS
+  rope.apply(x, 5);
+#else
+  rope.apply(x, posenc::starting_at(5));
+#endif
+}
+
+void matrix_as_positions(const RoPE& rope, Eigen::MatrixXf& x, const Eigen::MatrixXi& ids) {
+#ifdef MATRIX_AS_POSITIONS
+  rope.apply(x, ids);
+#else
+  rope.apply(x, posenc::on_axes(ids));
+#endif
+}
+
+struct Halving {
+  using Scalar = float;
+  static constexpr posenc::ActsOn acts_on = posenc::ActsOn::Embeddings;
+
+#ifdef MISSPELT_HOOK
+  static void encode_embedding(auto& x, posenc::Positions /*positions*/) { x /= 2; }
+#else
+  static void encode_embeddings(auto& x, posenc::Positions /*positions*/) { x /= 2; }
+#endif
+};
+
+void misspelt_hook(Eigen::MatrixXf& x) {
+  posenc::encode_embeddings(Halving{}, x, posenc::starting_at(0));
+}
+
+auto span_of_temporary(const RoPE& rope) {
+#ifdef SPAN_OF_TEMPORARY
+  return rope.for_length(4096).frequencies();
+#else
+  return rope.frequencies();
+#endif
+}
+
+void no_pairing() {
+#ifdef NO_PAIRING
+  const RoPE rope(8);
+#else
+  const RoPE rope(8, posenc::Pairing::Interleaved);
+#endif
+}
+
+}  // namespace misuse
+// NOLINTEND(misc-use-internal-linkage)

@@ -1,0 +1,9 @@
+cmake_minimum_required(VERSION 3.21...3.31)
+project(consumer LANGUAGES CXX)
+
+include(FetchContent)
+FetchContent_Declare(posenc URL "${POSENC_ARCHIVE}")
+FetchContent_MakeAvailable(posenc)
+
+add_executable(consumer ../consumer.cpp)
+target_link_libraries(consumer PRIVATE posenc::posenc)

@@ -1,0 +1,9 @@
+cmake_minimum_required(VERSION 3.21)
+project(consumer LANGUAGES CXX)
+
+find_package(posenc 0.1 REQUIRED)
+# As another dependency of the same project would.
+find_package(posenc REQUIRED)
+
+add_executable(consumer ../consumer.cpp)
+target_link_libraries(consumer PRIVATE posenc::posenc)
