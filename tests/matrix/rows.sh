@@ -1,0 +1,133 @@
+# shellcheck shell=bash
+# One function a row. Requirements that do not mask each other share a row, since compiling is
+# nearly all of the cost. The default suite already covers g++ 12, Eigen 3.4.0, C++20 and -O2.
+# shellcheck source=tests/matrix/steps.sh
+source "$POSENC_ROOT/tests/matrix/steps.sh"
+
+matrix=$POSENC_ROOT/tests/matrix
+
+row_gcc_latest() {
+  need_conda_env gcc gxx_linux-64=16.2.0
+  need_conda_env eigen5 eigen=5.0.1
+  cxx=$POSENC_CACHE/gcc/bin/x86_64-conda-linux-gnu-g++
+  core_tests "-O2 -march=native" -DCMAKE_CXX_STANDARD=23 \
+    -DEigen3_DIR="$POSENC_CACHE/eigen5/share/eigen3/cmake"
+}
+
+row_clang_latest() {
+  need_packages clang-22 libc++-22-dev libc++abi-22-dev
+  cxx=clang++-22 abi_flags=-stdlib=libc++
+  # Static, because Debian 12 pairs these headers with an older shared libc++.
+  core_tests "-O2 -DEIGEN_DEFAULT_TO_ROW_MAJOR" -DCMAKE_CXX_STANDARD=23 \
+    -DCMAKE_EXE_LINKER_FLAGS=-static-libstdc++
+}
+
+row_clang_fast_math() {
+  need_packages clang-14
+  cxx=clang++-14
+  core_tests "-O2 -ffast-math"
+}
+
+row_gcc_fast_math() { core_tests "-O2 -ffast-math"; }
+
+row_unoptimized() { core_tests "-O0 -DEIGEN_DONT_VECTORIZE"; }
+
+row_nehalem() {
+  need_packages qemu-user libgtest-dev libgmock-dev
+  emulator=(qemu-x86_64 -cpu Nehalem)
+  build_preset tests posenc_core_tests
+  run_tests "$POSENC_BUILD_ROOT/tests/tests/unit/posenc_core_tests"
+  expect_instruction_set sse2
+}
+
+row_aarch64() {
+  need_packages g++-aarch64-linux-gnu qemu-user
+  cxx=aarch64-linux-gnu-g++ emulator=(qemu-aarch64)
+  cross_compile_for Linux aarch64
+  core_tests -O2
+  expect_instruction_set neon
+}
+
+row_riscv64() {
+  need_packages g++-riscv64-linux-gnu qemu-user
+  cxx=riscv64-linux-gnu-g++ emulator=(qemu-riscv64)
+  cross_compile_for Linux riscv64
+  core_tests -O2
+  expect_instruction_set scalar
+}
+
+row_mingw() {
+  need_packages g++-mingw-w64-x86-64-posix wine wine64
+  cxx=x86_64-w64-mingw32-g++-posix emulator=(env WINEPREFIX="$PWD/wine" WINEDEBUG=-all wine)
+  cross_compile_for Windows AMD64
+  compile -fsyntax-only -include windows.h "$POSENC_ROOT/tests/package/consumer.cpp"
+  core_tests -O2
+}
+
+row_no_exceptions() {
+  local status=0
+  compile -O0 -fno-exceptions -fno-rtti "$matrix"/no_exceptions/*.cpp -o program
+  ./program
+  { ./program past-the-table; } 2>message || status=$?
+  [[ $(kill -l "$status") == ABRT ]] || die "bad input ended with status $status, not an abort"
+  grep 'posenc::LearnedPE.*8' message
+}
+
+row_mixed_flags() {
+  local level
+  # At -O0 nothing is inlined, so the linker's choice of copy reaches every function.
+  compile -c "$matrix/mixed_flags/main.cpp" -o main.o
+  for level in -O0 -O2; do
+    compile "$level" -c "$matrix/mixed_flags/side.cpp" -o baseline.o
+    compile "$level" -mavx2 -mfma -c "$matrix/mixed_flags/side.cpp" -o avx2.o
+    "$cxx" baseline.o avx2.o main.o -o baseline-first
+    "$cxx" avx2.o baseline.o main.o -o avx2-first
+    ./baseline-first
+    ./avx2-first
+  done
+}
+
+row_min_max_macros() {
+  need_packages nlohmann-json3-dev
+  # libstdc++ and Eigen's thread pool would undefine the macros, so they come first.
+  {
+    echo '#include <bits/stdc++.h>'
+    echo '#include <unsupported/Eigen/CXX11/ThreadPool>'
+    echo '#define min(a, b) (((a) < (b)) ? (a) : (b))'
+    echo '#define max(a, b) (((a) > (b)) ? (a) : (b))'
+    find "$POSENC_ROOT/include" -name '*.hpp' -printf '#include <%P>\n'
+    echo 'static_assert(min(1, 2) + max(1, 2) == 3, "the macros are still defined");'
+  } >every_header.cpp
+  compile -fopenmp -fsyntax-only every_header.cpp
+
+  if grep -r -P '^# *(define|undef) (?!POSENC_)' "$POSENC_ROOT/include"; then
+    die "these macros are not posenc's to touch"
+  fi
+}
+
+row_conan() {
+  local hf_config consumer
+  need_packages nlohmann-json3-dev
+  need_conda_env conan conan=2.26.2
+  PATH=$POSENC_CACHE/conan/bin:$PATH
+  EIGEN_INCLUDE=$(eigen_include)
+  export EIGEN_INCLUDE CONAN_HOME=$PWD/home
+  local offline=(--no-remote --settings compiler.cppstd=20)
+
+  quietly conan profile detect --force
+  quietly conan create "$matrix/conan/system_headers.py" --name eigen --version 3.4.0 "${offline[@]}"
+  quietly conan create "$matrix/conan/system_headers.py" --name nlohmann_json --version 3.11.2 \
+    "${offline[@]}"
+  quietly conan create "$POSENC_ROOT/cmake" "${offline[@]}"
+
+  for consumer in find_package hf_config; do
+    [[ $consumer == hf_config ]] && hf_config=True || hf_config=False
+    quietly conan install --requires 'posenc/[*]' --options "posenc/*:hf_config=$hf_config" \
+      --generator CMakeDeps --generator CMakeToolchain --output-folder "$consumer" \
+      --settings build_type=Debug "${offline[@]}"
+    quietly cmake -S "$POSENC_ROOT/tests/package/$consumer" -B "$consumer/build" -G Ninja \
+      --toolchain "$PWD/$consumer/conan_toolchain.cmake" -DCMAKE_BUILD_TYPE=Debug
+    cmake --build "$consumer/build"
+    "$consumer/build/consumer"
+  done
+}

@@ -1,0 +1,70 @@
+# shellcheck shell=bash
+# The steps that rows are made of. Each runs in its row's own build folder.
+
+# A row changes these before it calls build_tests and run_tests.
+cxx=g++
+abi_flags=''     # Flags that GoogleTest must be compiled with too.
+target_system=() # CMake options that describe a foreign target.
+emulator=()
+
+cross_compile_for() {
+  target_system=(-DCMAKE_SYSTEM_NAME="$1" -DCMAKE_SYSTEM_PROCESSOR="$2"
+    -DCMAKE_EXE_LINKER_FLAGS=-static)
+}
+
+# Prints the prefix of a GoogleTest for $cxx, and builds it unless an earlier row has.
+googletest_prefix() {
+  local key prefix cc=${cxx/clang++/clang}
+  key=$(basename "$cxx")-$("$cxx" -dumpversion)$abi_flags
+  prefix=$POSENC_BUILD_ROOT/matrix/googletest/${key//[^[:alnum:]+.-]/_}
+  if [[ ! -d $prefix ]]; then
+    say "building GoogleTest for $key"
+    quietly cmake -S /usr/src/googletest -B googletest -G Ninja -DCMAKE_INSTALL_PREFIX="$prefix" \
+      -DCMAKE_C_COMPILER="${cc/g++/gcc}" -DCMAKE_CXX_COMPILER="$cxx" \
+      -DCMAKE_CXX_FLAGS="$abi_flags" -DCMAKE_CXX_STANDARD=20 "${target_system[@]}" &&
+      quietly cmake --build googletest --target install || return
+  fi
+  echo "$prefix"
+}
+
+# build_tests TARGET FLAGS [CMAKE_OPTION...]
+build_tests() {
+  local googletest=()
+  case $cxx$abi_flags in
+    g++ | clang++-14) need_packages libgtest-dev libgmock-dev ;;
+    *)
+      need_packages googletest
+      googletest=(-DGTest_DIR="$(googletest_prefix)/lib/cmake/GTest")
+      ;;
+  esac
+
+  say "$("$cxx" --version | sed -n 1p): $abi_flags $2 ${*:3}"
+  # The build type None adds no flags to the row's.
+  quietly cmake -S "$POSENC_ROOT" -B . -G Ninja -DPOSENC_BUILD_TESTS=ON -DCMAKE_BUILD_TYPE=None \
+    -DCMAKE_CXX_COMPILER="$cxx" -DCMAKE_CXX_FLAGS="$abi_flags $2" \
+    "${googletest[@]}" "${target_system[@]}" "${@:3}"
+  cmake --build . --target "$1"
+}
+
+# run_tests PROGRAM [GOOGLETEST_OPTION...]
+run_tests() {
+  "${emulator[@]}" "$@" --gtest_brief=1 | tee tests.log
+  grep -q 'PASSED  \] [1-9]' tests.log || die "no test ran"
+}
+
+# core_tests FLAGS [CMAKE_OPTION...]
+core_tests() {
+  build_tests posenc_core_tests "$@"
+  run_tests "$(find tests/unit -maxdepth 1 -type f -name 'posenc_core_tests*' -executable)"
+}
+
+# expect_instruction_set NAME: a row for one vector path proves nothing if the tests took another.
+expect_instruction_set() { grep -q -i "$1" tests.log || die "the tests did not run on $1"; }
+
+eigen_include() { pkg-config --cflags-only-I eigen3 | sed 's/^-I//; s/ *$//'; }
+
+# compile ARGUMENT...: calls $cxx directly, with the project's warnings.
+compile() {
+  "$cxx" -std=c++20 -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror \
+    -I "$POSENC_ROOT/include" -isystem "$(eigen_include)" "$@"
+}
