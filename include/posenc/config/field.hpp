@@ -1,0 +1,165 @@
+// Typed access to a config's keys, with errors that name the file, the key and the value.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <initializer_list>
+#include <nlohmann/json.hpp>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "posenc/core/error.hpp"
+
+namespace posenc::detail::config {
+
+using Json = nlohmann::json;
+using Message = std::initializer_list<MessagePiece>;
+
+inline std::string joined(Message pieces) {
+  std::string text;
+  for (const MessagePiece& piece : pieces) piece.append_to(text);
+  return text;
+}
+
+/// Text from a file, cut short and with control characters removed, for use in a message.
+inline std::string excerpt(std::string_view text, std::size_t longest = 80) {
+  std::string shown(text.substr(0, longest));
+  std::replace_if(
+      shown.begin(), shown.end(), [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
+  return text.size() > longest ? shown + "..." : shown;
+}
+
+inline std::string in_quotes(std::string_view text) { return joined({"\"", excerpt(text), "\""}); }
+
+/// Where a config came from, and how the caller wants it read.
+struct Source {
+  std::string_view call;
+  std::string name;
+  std::span<const std::string> handled_keys{};
+
+  [[noreturn]] void fail(Message message) const {
+    detail::fail(call, {name, ": ", joined(message)});
+  }
+};
+
+/// A place in a config, which may be empty. A null counts as empty, as does a handled key.
+class Field {
+ public:
+  Field(const Source& source, const Json* value, std::string path = "")
+      : source_(&source), value_(value), path_(std::move(path)) {}
+
+  explicit operator bool() const { return value_ != nullptr && !value_->is_null(); }
+  [[nodiscard]] bool is_null() const { return value_ != nullptr && value_->is_null(); }
+  [[nodiscard]] bool is_object() const { return value_ != nullptr && value_->is_object(); }
+  [[nodiscard]] bool is_list() const { return value_ != nullptr && value_->is_array(); }
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] const Source& source() const { return *source_; }
+
+  /// Whether this holds exactly that number, flag or string.
+  [[nodiscard]] bool is(const Json& scalar) const { return value_ != nullptr && *value_ == scalar; }
+
+  Field operator[](std::string_view key) const {
+    Field child(*source_, nullptr, joined({path_, path_.empty() ? "" : ".", excerpt(key)}));
+    const auto& handled = source_->handled_keys;
+    if (!*this || key.empty()) return child;
+    expect(is_object(), "an object");
+    if (std::find(handled.begin(), handled.end(), key) != handled.end()) return child;
+    const auto found = value_->find(std::string(key));
+    if (found != value_->end()) child.value_ = &*found;
+    return child;
+  }
+
+  [[nodiscard]] std::vector<std::string_view> keys() const {
+    std::vector<std::string_view> names;
+    if (!*this) return names;
+    expect(is_object(), "an object");
+    for (const auto& member : value_->get_ref<const Json::object_t&>()) {
+      names.emplace_back(member.first);
+    }
+    return names;
+  }
+
+  [[nodiscard]] std::size_t size() const {
+    expect(is_list(), "a list");
+    return value_->size();
+  }
+
+  [[nodiscard]] Field item(std::size_t index) const {
+    return {*source_, index < size() ? &(*value_)[index] : nullptr,
+            joined({path_, "[", index, "]"})};
+  }
+
+  [[nodiscard]] const std::string& text() const {
+    expect(*this && value_->is_string(), "a string");
+    return value_->get_ref<const std::string&>();
+  }
+
+  [[nodiscard]] bool flag() const {
+    expect(*this && value_->is_boolean(), "true or false");
+    return value_->get<bool>();
+  }
+
+  [[nodiscard]] double number() const {
+    expect(*this && value_->is_number(), "a number");
+    // By reference, so that -ffast-math never holds the value before it is known to be finite.
+    expect(!value_->is_number_float() || is_finite(value_->get_ref<const double&>()), "finite");
+    return value_->get<double>();
+  }
+
+  [[nodiscard]] double positive() const {
+    expect(number() > 0.0, "above 0");
+    return number();
+  }
+
+  [[nodiscard]] double not_negative() const {
+    expect(number() >= 0.0, "at least 0");
+    return number();
+  }
+
+  /// 4096, 4096.0 and 4.096e3 are all whole.
+  [[nodiscard]] std::int64_t whole(std::int64_t least, std::int64_t most) const {
+    const double value = number();
+    expect(value == std::floor(value) && value >= static_cast<double>(least) &&
+               value <= static_cast<double>(most),
+           joined({"a whole number from ", least, " to ", most}));
+    return static_cast<std::int64_t>(value);
+  }
+
+  [[nodiscard]] std::int64_t count() const { return whole(1, std::int64_t{1} << 53); }
+
+  void expect(bool holds, std::string_view rule) const {
+    if (holds) return;
+    if (value_ == nullptr) fail({"is missing; it must be ", rule});
+    fail({"must be ", rule, ", got ", shown()});
+  }
+
+  [[noreturn]] void fail(Message message) const {
+    source_->fail({path_.empty() ? "the top level" : path_, " ", joined(message)});
+  }
+
+  /// For a key that would change the result, and that posenc does not apply.
+  [[noreturn]] void refuse(Message why) const {
+    const std::string_view key = std::string_view(path_).substr(path_.rfind('.') + 1);
+    fail({"is ", shown(), ", ", joined(why), "; to load the rest, name ", in_quotes(key),
+          " in .handled_keys"});
+  }
+
+  [[nodiscard]] std::string shown() const {
+    if (is_object()) return "an object";
+    if (is_list()) return joined({"a list of ", size()});
+    if (!*this) return "null";
+    if (value_->is_string()) return in_quotes(text());
+    return value_->is_number_float() ? joined({value_->get_ref<const double&>()}) : value_->dump();
+  }
+
+ private:
+  const Source* source_;
+  const Json* value_;
+  std::string path_;
+};
+
+}  // namespace posenc::detail::config

@@ -1,0 +1,54 @@
+// Finds a config on disk and reads it, within the size limit.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <filesystem>
+#include <fstream>
+#include <string>
+#include <system_error>
+
+#include "posenc/config/field.hpp"
+
+namespace posenc::detail::config {
+
+inline constexpr std::size_t max_file_bytes = std::size_t{16} << 20U;
+
+inline std::filesystem::path config_file(const std::filesystem::path& file_or_folder) {
+  std::error_code ignored;
+  const bool folder = std::filesystem::is_directory(file_or_folder, ignored);
+  return folder ? file_or_folder / "config.json" : file_or_folder;
+}
+
+/// In UTF-8, because `string()` can throw on Windows.
+inline std::string name_of(const std::filesystem::path& file) {
+  const auto name = file.u8string();
+  return {name.begin(), name.end()};
+}
+
+inline std::string read_file(const std::filesystem::path& file, const Source& source) {
+  const auto check_size = [&](std::uintmax_t bytes) {
+    if (bytes > max_file_bytes) source.fail({"the file is larger than the limit of 16 MiB"});
+  };
+  std::error_code error;
+  const auto status = std::filesystem::status(file, error);
+  if (error && source.name.starts_with('{')) {
+    detail::fail(source.call, {"a string is taken as a path; parse JSON text with nlohmann::json"});
+  }
+  if (error) source.fail({"cannot be opened: ", error.message()});
+  if (const auto bytes = std::filesystem::file_size(file, error); !error) check_size(bytes);
+
+  // A pipe has no size, so the limit is checked again on the way.
+  std::ifstream stream;
+  if (!std::filesystem::is_directory(status)) stream.open(file, std::ios::binary);
+  std::string text;
+  std::array<char, 4096> chunk{};
+  while (stream.read(chunk.data(), std::ssize(chunk)).gcount() > 0) {
+    text.append(chunk.data(), static_cast<std::size_t>(stream.gcount()));
+    check_size(text.size());
+  }
+  if (!stream.is_open() || stream.bad()) source.fail({"cannot be read as a file"});
+  return text;
+}
+
+}  // namespace posenc::detail::config

@@ -1,0 +1,67 @@
+// From mrope_section and the model's layout to Axes.
+#pragma once
+
+#include <cstddef>
+#include <numeric>
+#include <vector>
+
+#include "posenc/config/block.hpp"
+#include "posenc/config/field.hpp"
+#include "posenc/config/scope.hpp"
+#include "posenc/frequencies/axes.hpp"
+
+namespace posenc::detail::config {
+
+/// A listed model's code fixes the layout; for the rest, the block's keys are all there is.
+inline Layout read_layout(const Scope& scope, Block& block) {
+  const Layout fixed = scope.family().layout;
+  const bool has_sections = scope.is_listed() ? scope.family().sections[0] != 0
+                                              : static_cast<bool>(block.take("mrope_section"));
+  if (!has_sections) return fixed;
+  const Field written = block.take_first({"mrope_interleaved", "interleaved"});
+  const bool alternates = written && written.flag();
+  if (!scope.is_listed()) return alternates ? Layout::Alternating : Layout::Blocked;
+  if (written && alternates == (fixed == Layout::Blocked)) {
+    written.refuse({"but this model's code does the opposite"});
+  }
+  return fixed;
+}
+
+inline std::vector<int> read_sections(const Scope& scope, const Field& written, Index pairs) {
+  std::vector<int> sections(scope.family().sections.begin(), scope.family().sections.end());
+  if (written) {
+    written.expect(written.size() == sections.size(), "a list of 3");
+    for (std::size_t axis = 0; axis < sections.size(); ++axis) {
+      sections[axis] = static_cast<int>(written.item(axis).whole(0, max_width));
+    }
+  }
+  if (const int total = std::accumulate(sections.begin(), sections.end(), 0); total != pairs) {
+    written.fail({written ? "" : "is missing, and its default ", "adds up to ", total, ", but ",
+                  pairs, " pairs rotate"});
+  }
+  return sections;
+}
+
+/// The first `count` pairs take axes `first` and `first + 1` in turn; the rest take axis 0.
+inline Axes two_in_turn(Index pairs, Index count, int first) {
+  std::vector<int> axes;
+  for (int pair = 0; pair < pairs; ++pair) axes.push_back(pair < count ? first + pair % 2 : 0);
+  return Axes::of_pairs(axes);
+}
+
+inline Axes read_axes(const Scope& scope, Block& block, Index pairs) {
+  const Layout layout = read_layout(scope, block);
+  if (layout == Layout::OneAxis) return {};
+  if (layout == Layout::Axial) return Axes::axial();
+  if (layout == Layout::AxialStaggered) return Axes::axial_staggered();
+  if (layout == Layout::RowColumn) return two_in_turn(pairs, pairs, 0);
+
+  const Field written = block.take("mrope_section");
+  const std::vector<int> sections = read_sections(scope, written, pairs);
+  if (layout == Layout::Blocked) return Axes::blocked(sections);
+  if (layout == Layout::Alternating) return Axes::alternating(sections);
+  if (sections[0] != sections[1]) written.fail({"must give rows and columns equal sections"});
+  return two_in_turn(pairs, sections[0] + sections[1], 1);
+}
+
+}  // namespace posenc::detail::config

@@ -1,0 +1,157 @@
+// Puts the parts together: one config and one layer type give one RoPEConfig.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include "posenc/config/block.hpp"
+#include "posenc/config/field.hpp"
+#include "posenc/config/layers.hpp"
+#include "posenc/config/load_options.hpp"
+#include "posenc/config/position_axes.hpp"
+#include "posenc/config/scheme.hpp"
+#include "posenc/config/scope.hpp"
+#include "posenc/config/sizes.hpp"
+
+namespace posenc::detail::config {
+
+/// A top-level setting. Where layer types differ, it may list a value for each layer.
+inline Field top_level(const Layers& layers, const Keys& keys, const LayerRule* rule) {
+  const Field value = layers.scope.first_of(keys);
+  return rule != nullptr && value.is_list() ? layers.shared_entry(value) : value;
+}
+
+/// Refuses the spellings that the model's code passes over, if they would give another base.
+inline void refuse_unread_bases(const Scope& scope, double base) {
+  for (const Field& unread :
+       {scope["rope_theta"], scope["rotary_emb_base"], scope["attn_config"]["rope_theta"]}) {
+    if (unread && unread.positive() != base) {
+      unread.refuse({"but this model's code passes over it and uses ", base});
+    }
+  }
+}
+
+inline double read_base(const Layers& layers, const Blocks& blocks, Block& block) {
+  const Scope& scope = layers.scope;
+  const Family& family = scope.family();
+  const LayerRule* rule = blocks.rule_for(layers.type);
+  const Field in_block = block.take("rope_theta");
+  if (family.reads_layer_bases && scope["layer_rope_theta"]) {
+    return layers.shared_entry(scope["layer_rope_theta"]).positive();
+  }
+  if (in_block) {
+    if (!blocks.is_written()) refuse_unread_bases(scope, in_block.positive());
+    return in_block.positive();
+  }
+  const Keys keys = rule != nullptr ? Keys{rule->base_key} : family.base_keys;
+  const Field outside = top_level(layers, keys, rule);
+  if (family.null_base_is_no_rope && (in_block.is_null() || outside.is_null())) {
+    scope.fail({"has no RoPE when rope_theta is null"});
+  }
+  if (outside) return outside.positive();
+
+  const double base = rule != nullptr ? rule->base : scope.model->base;
+  in_block.expect(base != by_layer, "a number");
+  // Gemma 3's rope_theta belongs to the other layer type.
+  if (keys[0] != "rope_local_base_freq") refuse_unread_bases(scope, base);
+  return base;
+}
+
+inline Pairing read_pairing(const Scope& scope) {
+  if (!scope.family().reads_interleave) return scope.model->pairing;
+  const Field interleave = scope["rope_interleave"];
+  // A null means false to transformers, and the default, true, anywhere else in a config.
+  if (!interleave && !interleave.is_null()) return scope.model->pairing;
+  return interleave.flag() ? Pairing::Interleaved : Pairing::Halves;
+}
+
+/// Nothing is known of an unlisted model's code, so any RoPE key that went unread may matter.
+inline void refuse_unknown_keys(const Scope& scope) {
+  for (const std::string_view key : scope.object.keys()) {
+    if (!mentions_rope(key) || !scope[key] || scope[key].is(false)) continue;
+    if (!has_word("partial_rotary_factor qk_rope_head_dim rope_interleave rope_interleaved "
+                  "rope_parameters rope_scaling rope_theta rotary rotary_dim rotary_emb_base "
+                  "rotary_pct",
+                  ' ', key)) {
+      scope[key].refuse({"and its meaning for this model type is unknown"});
+    }
+  }
+}
+
+/// Runs RoPE's own checks now, while the file's name is at hand.
+inline Schedule checked_schedule(const Source& source, const hf::RoPEConfig& config) {
+#if defined(__cpp_exceptions) || defined(_CPPUNWIND)
+  try {
+    return Scheduler::schedule(config.head_dim, config.options, std::nullopt);
+  } catch (const Error& error) {
+    source.fail({error.what()});
+  }
+#else
+  static_cast<void>(source);
+  return Scheduler::schedule(config.head_dim, config.options, std::nullopt);
+#endif
+}
+
+inline Scaling turned_backwards(const Scope& scope, Schedule schedule) {
+  if (schedule.max_length) {
+    scope.fail({"turns backwards, which posenc cannot join to a length-dependent scaling"});
+  }
+  for (double& frequency : schedule.frequencies) frequency = -frequency;
+  return CustomFrequencies{.frequencies = std::move(schedule.frequencies),
+                           .attention_factor = schedule.attention_factor};
+}
+
+inline RoPEOptions read_options(const Layers& layers, const Blocks& blocks, Index head_dim) {
+  const Scope& scope = layers.scope;
+  const LayerRule* rule = blocks.rule_for(layers.type);
+  Block block = blocks.block_for(layers.type);
+  SchemeReader scheme(scope, block, !blocks.layer_types().empty());
+
+  Field fraction = block.take("partial_rotary_factor");
+  if (!fraction) fraction = top_level(layers, scope.family().fraction_keys, rule);
+  const double default_fraction =
+      rule != nullptr && rule->fraction != 0.0 ? rule->fraction : scope.model->fraction;
+  // "proportional" pairs the whole head, and the fraction says how many pairs turn.
+  const bool proportional = scheme.name() == "proportional";
+  const Index rotary_dim =
+      proportional ? head_dim : read_rotary_dim(scope, head_dim, fraction, default_fraction);
+  double turning = default_fraction == whole ? 1.0 : default_fraction;
+  if (fraction) turning = fraction_in(fraction);
+
+  RoPEOptions options{.base = read_base(layers, blocks, block),
+                      .rotary_dim = rotary_dim,
+                      .scaling = scheme.read(rotary_dim / 2, turning),
+                      .axes = read_axes(scope, block, rotary_dim / 2)};
+  block.refuse_leftovers(scheme.name());
+  return options;
+}
+
+inline hf::RoPEConfig read_config(const Field& root, const hf::LoadOptions& load) {
+  const Scope scope = find_scope(root, load.sub_config, load.pairing.has_value());
+  const Blocks blocks(scope);
+  const Layers layers{scope, blocks.choose(load.layer_type)};
+  require_rope(layers);
+  if (!scope.is_listed()) refuse_unknown_keys(scope);
+  if (const Field values = scope["rotary_value"]; values && values.flag()) {
+    values.refuse({"so values rotate as well as queries and keys"});
+  }
+
+  hf::RoPEConfig config{.model_type = scope.type,
+                        .head_dim = read_head_dim(layers),
+                        .pairing = load.pairing ? *load.pairing : read_pairing(scope)};
+  config.options = read_options(layers, blocks, config.head_dim);
+  Schedule schedule = checked_schedule(root.source(), config);
+  if (scope.family().turns_backwards) {
+    config.options.scaling = turned_backwards(scope, std::move(schedule));
+  }
+  return config;
+}
+
+inline Names read_layer_types(const Field& root, const hf::LoadOptions& load) {
+  const Scope scope = find_scope(root, load.sub_config, load.pairing.has_value());
+  return Blocks(scope).layer_types();
+}
+
+}  // namespace posenc::detail::config

@@ -1,0 +1,39 @@
+// Builds a model's RoPE from its Hugging Face config.json. Needs nlohmann/json.
+//
+// Each call takes the path of the file or of the model's folder, or parsed JSON. The result is
+// what the model was trained with, or a posenc::Error that names the file and the key or line.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "posenc/config/input.hpp"
+#include "posenc/config/load_options.hpp"
+#include "posenc/config/reader.hpp"
+#include "posenc/encoders/rope.hpp"
+
+namespace posenc::hf {
+
+template <class T, detail::config::PathOrJson Config>
+[[nodiscard]] RoPE<T> load_rope(const Config& config, const LoadOptions& options = {}) {
+  const RoPEConfig rope =
+      detail::config::with_root("hf::load_rope", config, options, detail::config::read_config);
+  return RoPE<T>(rope.head_dim, rope.pairing, rope.options);
+}
+
+/// What `load_rope` would build, to look at or to change first.
+template <detail::config::PathOrJson Config>
+[[nodiscard]] RoPEConfig read_rope_config(const Config& config, const LoadOptions& options = {}) {
+  return detail::config::with_root("hf::read_rope_config", config, options,
+                                   detail::config::read_config);
+}
+
+/// The layer types that each have a RoPE of their own; empty if one RoPE serves the whole model.
+template <detail::config::PathOrJson Config>
+[[nodiscard]] std::vector<std::string> rope_layer_types(const Config& config,
+                                                        const LoadOptions& options = {}) {
+  return detail::config::with_root("hf::rope_layer_types", config, options,
+                                   detail::config::read_layer_types);
+}
+
+}  // namespace posenc::hf

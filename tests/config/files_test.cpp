@@ -1,0 +1,147 @@
+// Files as people save them, and files that are not configs.
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <fstream>
+#include <random>
+#include <string>
+#include <string_view>
+
+#include "posenc/hf_config.hpp"
+#include "support.hpp"
+
+namespace config_test {
+namespace {
+
+namespace fs = std::filesystem;
+using posenc::hf::read_rope_config;
+
+constexpr std::size_t size_limit = std::size_t{16} << 20U;
+const std::string llama = R"({"model_type": "llama", "head_dim": 64, "rope_theta": 500000})";
+
+std::string llama_with(const std::string& keys) { return "{" + keys + "," + llama.substr(1); }
+
+class File : public testing::Test {
+ protected:
+  void SetUp() override { fs::create_directory(folder); }
+  void TearDown() override { fs::remove_all(folder); }
+
+  void save(const std::string& text) const { std::ofstream(file, std::ios::binary) << text; }
+
+  void expect_llama(const std::string& text) const {
+    save(text);
+    const posenc::hf::RoPEConfig read = read_rope_config(file);
+    EXPECT_EQ(read.head_dim, 64) << text.substr(0, 200);
+    EXPECT_EQ(read.options.base, 500000) << text.substr(0, 200);
+    EXPECT_EQ(read.options.scaling.name(), "none");
+  }
+
+  [[nodiscard]] testing::AssertionResult refused(const std::string& message) const {
+    return fails_with(file.string() + ": " + message, [&] { return read_rope_config(folder); });
+  }
+
+  [[nodiscard]] testing::AssertionResult refused(const std::string& text,
+                                                 const std::string& message) const {
+    save(text);
+    return refused(message);
+  }
+
+  const fs::path folder =
+      fs::temp_directory_path() / ("posenc-config-" + std::to_string(std::random_device()()));
+  const fs::path file = folder / "config.json";
+};
+
+TEST_F(File, IsGivenAsAnyKindOfPathOrAsParsedJson) {
+  using posenc::hf::load_rope;
+  save(llama);
+  const std::string name = file.string();
+  EXPECT_EQ(load_rope<float>(file).head_dim(), 64);
+  EXPECT_EQ(load_rope<float>(folder).head_dim(), 64);
+  EXPECT_EQ(load_rope<float>(name).head_dim(), 64);
+  EXPECT_EQ(load_rope<float>(name.c_str()).head_dim(), 64);
+  EXPECT_EQ(load_rope<float>(std::string_view(name)).head_dim(), 64);
+  EXPECT_EQ(load_rope<double>(json::parse(llama)).head_dim(), 64);
+  EXPECT_EQ(load_rope<float>(nlohmann::ordered_json::parse(llama)).head_dim(), 64);
+  EXPECT_TRUE(fails_with("posenc::hf::load_rope: no/such.json: cannot be opened",
+                         [] { return load_rope<float>("no/such.json"); }));
+  EXPECT_TRUE(fails_with("a string is taken as a path", [] { return load_rope<float>(llama); }));
+}
+
+TEST_F(File, MayHaveABomCrlfAndComments) {
+  expect_llama("\xEF\xBB\xBF" + llama);
+  expect_llama("\r\n" + llama_with("\r\n\t\"a\": 1") + "\r\n");
+  expect_llama("// it's \"[ NaN\n" + llama_with(R"(/* " { */ "a": 1)") + " // end");
+}
+
+TEST_F(File, MaySpellNumbersAnyWay) {
+  expect_llama(R"({"model_type": "llama", "head_dim": 64.0, "rope_theta": 5e5})");
+  expect_llama(R"({"model_type": "llama", "head_dim": 6.4E+1, "rope_theta": 500000.0})");
+}
+
+TEST_F(File, MayHoldNullsAndPythonsNonFiniteNumbers) {
+  expect_llama(llama_with(R"("rope_scaling": null, "partial_rotary_factor": null)"));
+  expect_llama(llama_with(R"("rope_parameters": {"rope_type": null, "factor": null})"));
+  expect_llama(llama_with(R"("time_step_limit": [-Infinity,Infinity], "loss": NaN)"));
+  expect_llama(llama_with(R"("note": "NaN \" // [ Infinity \\")"));
+}
+
+TEST_F(File, MayNotHoldNonFiniteNumbersInOurKeys) {
+  EXPECT_TRUE(refused(R"({"model_type": "llama", "rope_theta": NaN})",
+                      R"(rope_theta must be a number, got "NaN")"));
+  EXPECT_TRUE(refused(llama_with(R"("rope_scaling": {"type": "linear", "factor": Infinity})"),
+                      R"(rope_scaling.factor must be a number, got "Infinity")"));
+  save(R"({"model_type": "llama", "rope_theta": 1e999})");
+  EXPECT_THROW(static_cast<void>(read_rope_config(file)), posenc::Error);
+}
+
+TEST_F(File, ThatIsNotAConfigIsNamedForWhatItIs) {
+  EXPECT_TRUE(refused("cannot be opened"));
+  EXPECT_TRUE(refused("", "the file is empty"));
+  EXPECT_TRUE(refused("\xEF\xBB\xBF\r\n", "the file is empty"));
+  EXPECT_TRUE(refused("version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 665\n",
+                      "this is a Git LFS pointer"));
+  EXPECT_TRUE(refused(std::string("\xFF\xFE{\0}\0", 6), "the file is UTF-16"));
+  EXPECT_TRUE(refused(llama + "\n" + '\0' + "junk", "line 2: a NUL byte"));
+  EXPECT_TRUE(refused("[]", "the top level must be an object, got a list of 0"));
+  fs::remove(file);
+  fs::create_directory(file);
+  EXPECT_TRUE(refused("cannot be read as a file"));
+}
+
+TEST_F(File, WithBadSyntaxGivesTheLine) {
+  EXPECT_TRUE(refused("{\n\"a\": NaN,\n\"b\": 2,\n}", "line 4: not valid JSON: unexpected '}'"));
+  EXPECT_TRUE(refused("{\r\n\"a\": \"open\r\n}", "line 2: not valid JSON: invalid string"));
+  EXPECT_TRUE(refused("<!DOCTYPE html>", "line 1: not valid JSON"));
+  EXPECT_TRUE(refused(llama + "\n" + llama, "line 2: not valid JSON"));
+  EXPECT_TRUE(refused(llama + "/* open", "line 1: not valid JSON"));
+}
+
+TEST_F(File, CutShortAnywhereIsRefused) {
+  for (std::size_t length = 1; length < llama.size(); ++length) {
+    EXPECT_TRUE(refused(llama.substr(0, length), "line 1: not valid JSON")) << length;
+  }
+}
+
+TEST_F(File, NestsUpTo128Levels) {
+  const auto nested = [](std::size_t lists) {
+    return llama_with("\n\"a\": " + std::string(lists, '[') + std::string(lists, ']'));
+  };
+  expect_llama(nested(127));
+  EXPECT_TRUE(refused(nested(128), "line 2: nesting is limited to 128 levels"));
+  EXPECT_TRUE(refused(nested(1'000'000), "line 2: nesting is limited to 128 levels"));
+}
+
+TEST_F(File, HoldsUpTo16MiB) {
+  const std::string largest = llama + "//" + std::string(size_limit - llama.size() - 2, ' ');
+  expect_llama(largest);
+  EXPECT_TRUE(refused(largest + ' ', "the file is larger than the limit of 16 MiB"));
+}
+
+#ifdef __linux__
+TEST(Stream, WithNoEndStopsAtTheLimit) {
+  EXPECT_TRUE(fails_with("larger than the limit", [] { return read_rope_config("/dev/zero"); }));
+}
+#endif
+
+}  // namespace
+}  // namespace config_test

@@ -1,0 +1,221 @@
+// Configs that are refused, and what the error says.
+#include <gtest/gtest.h>
+
+#include <initializer_list>
+#include <limits>
+#include <string>
+
+#include "posenc/hf_config.hpp"
+#include "support.hpp"
+
+namespace config_test {
+namespace {
+
+using posenc::hf::LoadOptions;
+using posenc::hf::read_rope_config;
+
+struct Refusal {
+  const char* model_type;
+  const char* keys;
+  const char* message;
+};
+
+void expect_refused(std::initializer_list<Refusal> refusals, const LoadOptions& options = {}) {
+  for (const Refusal& refusal : refusals) {
+    const json parsed = config(refusal.model_type, refusal.keys);
+    EXPECT_TRUE(fails_with(refusal.message, [&] { return read_rope_config(parsed, options); }))
+        << parsed;
+  }
+}
+
+TEST(Refusal, NamesTheCallTheSourceTheKeyAndTheValue) {
+  const json llava = config("llava", R"("text_config": {"rope_scaling": {"rope_theta": "big"}})");
+  EXPECT_TRUE(fails_with(R"(posenc::hf::read_rope_config: parsed JSON: )"
+                         R"(text_config.rope_scaling.rope_theta must be a number, got "big")",
+                         [&] { return read_rope_config(llava); }));
+}
+
+TEST(Refusal, UnknownModelTypes) {
+  expect_refused({
+      {"novel", R"("rope_theta": 1e4)", R"(model_type "novel" is unknown, and a config does not)"},
+      {"novel", "", "is unknown, and the config has no RoPE keys; if the model has RoPE, set"},
+      {"novel", R"("text_config": {})", "text_config.model_type is missing, so set .pairing"},
+      {"llava", "", "text_config is missing"},
+  });
+  expect_refused({{"novel", "", "hidden_size is missing"},
+                  {"novel", R"("head_dim": 8, "rope_ratio": 50)", "rope_ratio is 50, and its"},
+                  {"novel", R"("head_dim": 8, "rope_scaling": {"type": "dynamic", "factor": 2})",
+                   "max_position_embeddings is missing"}},
+                 {.pairing = posenc::Pairing::Halves});
+  expect_refused({{"llama", "", "vision_config is missing"}}, {.sub_config = "vision_config"});
+}
+
+TEST(Refusal, ModelsWithoutRopeEvenIfGivenAPairing) {
+  const std::initializer_list<Refusal> models{
+      {"gpt2", "", R"("gpt2" has no RoPE: it adds a table of positions (see LearnedPE))"},
+      {"bloom", "", "has no RoPE: it biases the scores (see ALiBi)"},
+      {"t5", "", "has no RoPE"},
+      {"falcon", R"("alibi": true)", "has no RoPE unless alibi is false"},
+      {"esm", "", R"(has no RoPE unless position_embedding_type is "rotary")"},
+      {"olmo_hybrid", R"("rope_parameters": {"rope_theta": null})", "has no RoPE when rope_theta"},
+      {"vjepa2", "", "can turn the two channels of a pair by different angles"},
+  };
+  expect_refused(models);
+  expect_refused(models, {.pairing = posenc::Pairing::Halves});
+}
+
+TEST(Refusal, WrongTypes) {
+  expect_refused({
+      {"llama", R"("rope_theta": "10000")", R"(rope_theta must be a number, got "10000")"},
+      {"llama", R"("rope_theta": true)", "rope_theta must be a number, got true"},
+      {"llama", R"("rope_theta": [1, 2])", "rope_theta must be a number, got a list of 2"},
+      {"llama", R"("head_dim": {})", "head_dim must be a number, got an object"},
+      {"llama", R"("rope_scaling": "linear")", R"(rope_scaling must be an object, got "linear")"},
+      {"llama", R"("rope_scaling": {"type": 3})", "rope_scaling.type must be a string, got 3"},
+      {"llava", R"("text_config": [])", "text_config must be an object, got a list of 0"},
+      {"gemma3_text", R"("layer_types": "all")", "layer_types must be a list"},
+      {"deepseek_v3", R"("rope_interleave": 0)", "rope_interleave must be true or false, got 0"},
+      {"deepseek_v3", R"("rope_interleave": null)", "must be true or false, got null"},
+  });
+  EXPECT_TRUE(fails_with("the top level must be an object, got 7",
+                         [] { return read_rope_config(json(7)); }));
+  EXPECT_TRUE(fails_with("model_type must be a string, got 7", [] {
+    return read_rope_config(json{{"model_type", 7}});
+  }));
+}
+
+TEST(Refusal, NonFiniteNumbersInParsedJson) {
+  using Limits = std::numeric_limits<double>;
+  for (const double bad : {Limits::quiet_NaN(), Limits::infinity()}) {
+    json llama = config("llama");
+    llama["rope_theta"] = bad;
+    EXPECT_TRUE(fails_with("rope_theta must be finite", [&] { return read_rope_config(llama); }));
+  }
+}
+
+TEST(Refusal, ImpossibleSizes) {
+  expect_refused({
+      {"llama", R"("head_dim": 65538)", "head_dim must be a whole number from 2 to 65536"},
+      {"llama", R"("head_dim": 1e300)", "from 2 to 65536, got 1e+300"},
+      {"llama", R"("head_dim": 64.5)", "from 2 to 65536, got 64.5"},
+      {"llama", R"("head_dim": 7)", "head_dim leaves 7 of 7 channels to rotate"},
+      {"llama", R"("num_attention_heads": 0)", "num_attention_heads must be a whole number from 1"},
+      {"llama", R"("hidden_size": 1e12)", "hidden_size / num_attention_heads gives head_dim 3125"},
+      {"llama", R"("hidden_size": 8)", "gives head_dim 0"},
+      {"phi", R"("partial_rotary_factor": 1.5)", "partial_rotary_factor must be at most 1"},
+      {"phi", R"("partial_rotary_factor": 0)", "partial_rotary_factor must be above 0, got 0"},
+      {"phi", R"("partial_rotary_factor": 0.3)", "partial_rotary_factor leaves 19 of 64 channels"},
+      {"gptj", R"("rotary_dim": 512)", "rotary_dim leaves 512 of 256 channels"},
+  });
+}
+
+TEST(Refusal, BadSchemes) {
+  expect_refused({
+      {"llama", R"("rope_theta": -1)", "rope_theta must be above 0, got -1"},
+      {"llama", R"("rope_scaling": {"type": "ntk_by_parts"})",
+       R"(rope_scaling.type must be default, linear, dynamic, yarn, llama3, longrope or )"
+       R"(proportional, got "ntk_by_parts")"},
+      {"llama", R"("rope_scaling": {"type": "mrope"})", R"(got "mrope")"},
+      {"llama", R"("rope_scaling": {"type": "linear"})", "rope_scaling.factor is missing"},
+      {"llama", R"("rope_scaling": {"type": "yarn"})", "rope_scaling.factor is missing"},
+      {"llama", R"("rope_scaling": {"type": "llama3", "factor": 8})", "low_freq_factor is missing"},
+      {"llama", R"("rope_scaling": {"type": "yarn", "factor": 2, "mscale": -1})",
+       "rope_scaling.mscale must be at least 0, got -1"},
+      {"llama", R"("rope_scaling": {"type": "yarn", "factor": 2, "beta_slow": 64})",
+       "parsed JSON: posenc::YarnScaling: beta_fast must be at least beta_slow"},
+      {"phi3", R"("rope_scaling": {"type": "su", "short_factor": [1]})",
+       "short_factor must be a list of 48, one for each pair, got a list of 1"},
+      {"phi3", R"("head_dim": 2, "rope_scaling": {"type": "su", "short_factor": [0]})",
+       "rope_scaling.short_factor[0] must be above 0"},
+      {"nanochat", R"("rope_scaling": {"type": "dynamic", "factor": 2})", "turns backwards"},
+  });
+}
+
+TEST(Refusal, NoKeyOfTheBlockIsDropped) {
+  expect_refused({
+      {"llama", R"("rope_scaling": {"factor": 4})",
+       R"(rope_scaling.factor is 4, which posenc does not apply under rope_type "default"; )"
+       R"(to load the rest, name "factor" in .handled_keys)"},
+      {"llama", R"("rope_scaling": {"type": "yarn", "factor": 4, "attn_factor": 0.8})",
+       "rope_scaling.attn_factor is 0.8"},
+      {"llama", R"("rope_scaling": {"type": "dynamic", "factor": 1, "alpha": 1000})", "alpha is"},
+      {"llama", R"("rope_scaling": {"mrope_section": [16, 24, 24]})", "mrope_section is a list"},
+      {"ministral3", "", "llama_4_scaling_beta is 0.1, which scales queries by their position"},
+      {"gptj", R"("rope_scaling": {"type": "linear", "factor": 2})", "reads no RoPE block"},
+  });
+}
+
+TEST(Refusal, KeysThatTheModelWouldPassOver) {
+  expect_refused({
+      {"llama", R"("partial_rotary_factor": 0.5)", "but this model's code rotates whole heads"},
+      {"minimax_m2", R"("rotary_dim": 64)", "rotary_dim is 64, but this model's code passes over"},
+      {"gpt_neox", R"("partial_rotary_factor": 0.5)", "passes over it and rotates 24 channels"},
+      {"gpt_neox", R"("rope_theta": 5e5)", "passes over it and uses 10000"},
+      {"gpt_neox", R"("head_dim": 32)", "head_dim is 32, but this model's code derives 96"},
+      {"dbrx", R"("attn_config": {"rope_theta": 5e5})", "attn_config.rope_theta is 500000"},
+      {"apertus", R"("rope_theta": 5e5)", "passes over it and uses 12000000"},
+      {"deepseek_v3", R"("partial_rotary_factor": 0.5)", "rotates all 64 channels of its slice"},
+      {"roformer", R"("rotary_value": true)", "so values rotate as well"},
+  });
+}
+
+TEST(Refusal, BadSections) {
+  expect_refused({
+      {"qwen2_vl", R"("head_dim": 64)", "is missing, and its default adds up to 64, but 32 pairs"},
+      {"qwen2_vl", R"("rope_scaling": {"mrope_section": [1, 2, 3]})", "adds up to 6, but 64 pairs"},
+      {"qwen2_vl", R"("rope_scaling": {"mrope_section": [32, 32]})", "must be a list of 3"},
+      {"qwen2_vl", R"("rope_scaling": {"mrope_section": [65, 0, -1]})", "mrope_section[2] must"},
+      {"qwen2_vl", R"("rope_scaling": {"mrope_interleaved": true})", "does the opposite"},
+      {"ernie4_5_vl_moe", R"("rope_scaling": {"mrope_section": [20, 24, 20]})", "equal sections"},
+  });
+}
+
+TEST(Refusal, NoLayerTypeChosen) {
+  expect_refused({
+      {"gemma3_text", "", R"(set .layer_type to one of "full_attention", "sliding_attention")"},
+      {"granite_swa", R"("layer_rope_theta": [50, 70])",
+       "layer_rope_theta[1] is 70 but layer_rope_theta[0] is 50"},
+      {"llama", R"("layer_types": ["a", "b"], "per_layer_config": {"1": {"head_dim": 8}})",
+       "per_layer_config gives these layers both head_dim 128 and 8"},
+  });
+}
+
+TEST(Refusal, UnknownLayerType) {
+  expect_refused(
+      {{"gemma3_text", "", R"(one of "full_attention", "sliding_attention", got "local")"},
+       {"llama", "", R"(.layer_type must be one of "chunked_attention")"},
+       {"qwen2", R"("layer_types": ["full_attention"])", R"("full_attention", got)"}},
+      {.layer_type = "local"});
+}
+
+TEST(Refusal, LayersThatCannotBeRead) {
+  expect_refused(
+      {
+          {"cohere2", "", "has no RoPE in its full_attention layers"},
+          {"granite_swa", R"("layer_rope_theta": [0])", "gives these layers no RoPE"},
+          {"mellum", R"("rope_parameters": {"full_attention": null, "sliding_attention": {}})",
+           "rope_parameters.full_attention is null, so these layers have no RoPE"},
+          {"mellum", R"("rope_parameters": {"full_attention": {}})", "rope_theta is missing"},
+          {"mellum", R"("rope_parameters": {"full_attention": {}, "factor": 2})",
+           "rope_parameters.factor is 2, outside the block of any layer type"},
+          {"gemma3_text", R"("rope_parameters": {"rope_theta": 1e4})", "keyed by layer type"},
+          {"gemma4_text", R"("rope_scaling": {"type": "linear"})", "keyed by layer type"},
+          {"gemma4_text", R"("per_layer_config": {"5": {"head_dim": 8}})",
+           "per_layer_config.5 must be named by an index into layer_types"},
+          {"gemma4_text", R"("per_layer_config": {"5": {"rope_theta": 8}})", "differs by layer"},
+          {"gemma4_text", R"("per_layer_config": {}, "layer_types": ["sliding_attention"])",
+           R"(layer_types has no "full_attention" layer)"},
+      },
+      {.layer_type = "full_attention"});
+  expect_refused({{"qwen3_next", R"("layer_types": ["linear_attention"])", "has no RoPE in its"}},
+                 {.layer_type = "linear_attention"});
+}
+
+TEST(Refusal, EndlessWrappersInParsedJson) {
+  json nested = config("llama");
+  for (int depth = 0; depth < 200; ++depth) nested = json{{"text_config", std::move(nested)}};
+  EXPECT_TRUE(fails_with("nesting is limited to 128", [&] { return read_rope_config(nested); }));
+}
+
+}  // namespace
+}  // namespace config_test

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <fstream>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <string_view>
+
+#include "posenc/core/error.hpp"
+
+namespace config_test {
+
+using nlohmann::json;
+
+/// A config of this type, with `keys` as the rest of its JSON object.
+inline json config(const std::string& model_type, const std::string& keys = "") {
+  json object = json::parse("{" + keys + "}");
+  object["model_type"] = model_type;
+  return object;
+}
+
+/// The recorded run of a model's own rotary code.
+inline json reference(const std::string& name) {
+  return json::parse(std::ifstream(std::filesystem::path(POSENC_TEST_DATA) / (name + ".json")));
+}
+
+template <class Call>
+testing::AssertionResult fails_with(std::string_view part, Call call) {
+  try {
+    static_cast<void>(call());
+  } catch (const posenc::Error& error) {
+    if (std::string_view(error.what()).find(part) != std::string_view::npos) {
+      return testing::AssertionSuccess();
+    }
+    return testing::AssertionFailure() << "wanted: " << part << "\n   got: " << error.what();
+  }
+  return testing::AssertionFailure() << "wanted: " << part << "\n   got no error";
+}
+
+}  // namespace config_test
