@@ -141,6 +141,7 @@ TEST(Refusal, NoKeyOfTheBlockIsDropped) {
       {"llama", R"("rope_scaling": {"type": "dynamic", "factor": 1, "alpha": 1000})", "alpha is"},
       {"llama", R"("rope_scaling": {"mrope_section": [16, 24, 24]})", "mrope_section is a list"},
       {"ministral3", "", "llama_4_scaling_beta is 0.1, which scales queries by their position"},
+      {"cohere2_moe", R"("rope_scaling": {"type": "linear"})", "reads only rope_parameters"},
       {"gptj", R"("rope_scaling": {"type": "linear", "factor": 2})", "reads no RoPE block"},
   });
 }
@@ -207,6 +208,8 @@ TEST(Refusal, LayersThatCannotBeRead) {
            R"(layer_types has no "full_attention" layer)"},
       },
       {.layer_type = "full_attention"});
+  expect_refused({{"modernbert", R"("local_rope_theta": null)", "must be a number, got null"}},
+                 {.layer_type = "sliding_attention"});
   expect_refused({{"qwen3_next", R"("layer_types": ["linear_attention"])", "has no RoPE in its"}},
                  {.layer_type = "linear_attention"});
 }

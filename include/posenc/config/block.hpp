@@ -66,9 +66,12 @@ class Blocks {
       : scope_(scope), scaling_(scope["rope_scaling"]), main_(scope["rope_parameters"]) {
     const Family& family = scope.family();
     const bool has_scaling = !scaling_.keys().empty();
+    if (has_scaling && !family.reads_rope_scaling) {
+      scaling_.refuse({"but this model's code reads only rope_parameters"});
+    }
     // Where each layer type has a rule, a flat rope_scaling adds to rope_parameters.
     if (has_scaling && (!has_rules() || is_keyed(scaling_))) {
-      main_ = std::exchange(scaling_, scope[""]);
+      main_ = std::exchange(scaling_, Field(scaling_.source(), nullptr));
     }
     if (!family.has_block && !main_.keys().empty()) {
       main_.refuse({"but this model's code reads no RoPE block"});

@@ -10,6 +10,7 @@ inline constexpr Family plain{};
 /// For a model type that the table lacks: every spelling that has only one meaning.
 inline constexpr Family unlisted{.hidden_keys = {"hidden_size", "n_embd"},
                                  .heads_keys = {"num_attention_heads", "n_head"},
+                                 .head_dim_keys = {"qk_rope_head_dim", "head_dim"},
                                  .max_positions_keys = {"max_position_embeddings", "n_positions"},
                                  .base_keys = {"rope_theta", "rotary_emb_base"},
                                  .fraction_keys = {"partial_rotary_factor", "rotary_pct"}};
@@ -20,6 +21,7 @@ inline constexpr Family bamba{.fraction_keys = {}};
 inline constexpr Family dbrx{.hidden_keys = {"d_model", "hidden_size"},
                              .heads_keys = {"n_heads", "num_attention_heads"},
                              .max_positions_keys = {"max_seq_len", "max_position_embeddings"}};
+inline constexpr Family derived{.head_dim_keys = {}};
 inline constexpr Family gptj{.hidden_keys = {"n_embd", "hidden_size"},
                              .heads_keys = {"n_head", "num_attention_heads"},
                              .head_dim_keys = {},
@@ -43,6 +45,7 @@ inline constexpr Family falcon{.hidden_keys = {"n_embed", "hidden_size"},
 inline constexpr Family granite4{.rope_switch = {"position_embedding_type", R"("rope")"}};
 inline constexpr Family own_bases{.reads_layer_bases = true};
 inline constexpr Family local_only{.global_layers_skip = true};
+inline constexpr Family cohere_moe{.reads_rope_scaling = false, .global_layers_skip = true};
 inline constexpr Family olmo_nope{.null_base_is_no_rope = true};
 inline constexpr Family zamba2{.head_dim_keys = {"attention_head_dim", "head_dim"},
                                .rope_switch = {"use_mem_rope", "true"},
@@ -58,9 +61,13 @@ inline constexpr Family roformer{.head_dim_keys = {}, .base_keys = {}, .has_bloc
 
 // Latent attention.
 
-inline constexpr Family latent{.latent = true};
-inline constexpr Family deepseek{.latent = true, .reads_interleave = true};
-inline constexpr Family mistral4{.default_block = R"({
+inline constexpr Family latent{.head_dim_keys = {"qk_rope_head_dim"}, .latent = true};
+inline constexpr Family deepseek{
+    .head_dim_keys = {"qk_rope_head_dim"}, .latent = true, .reads_interleave = true};
+inline constexpr Family glm_lite{
+    .head_dim_keys = {"head_dim", "qk_rope_head_dim"}, .latent = true, .reads_interleave = true};
+inline constexpr Family mistral4{.head_dim_keys = {"qk_rope_head_dim"},
+                                 .default_block = R"({
     "rope_type": "yarn", "rope_theta": 1e4, "factor": 128, "mscale": 1, "mscale_all_dim": 1,
     "original_max_position_embeddings": 8192, "llama_4_scaling_beta": 0.1})",
                                  .latent = true,
@@ -133,6 +140,7 @@ inline constexpr Family cosmos3{.default_block = R"({"rope_theta": 1e8})",
                                 .sections = {24, 20, 20}};
 inline constexpr Family ernie_vl{.layout = Layout::SpaceThenTime, .sections = {22, 22, 20}};
 inline constexpr Family vision{.heads_keys = {"num_heads", "num_attention_heads"},
+                               .head_dim_keys = {},
                                .layout = Layout::Axial};
 inline constexpr Family qwen2_vit{.hidden_keys = {"embed_dim"},
                                   .heads_keys = {"num_heads", "num_attention_heads"},

@@ -56,6 +56,7 @@ struct Family {
   int trained_length = 0;   ///< Default of the top-level original_max_position_embeddings.
 
   bool has_block = true;           ///< The model's code reads a RoPE block.
+  bool reads_rope_scaling = true;  ///< Its older name too.
   bool latent = false;             ///< DeepSeek's attention: a rotary slice, and a softmax factor.
   bool reads_interleave = false;   ///< rope_interleave chooses the pairing.
   bool reads_layer_bases = false;  ///< layer_rope_theta gives each layer's base.

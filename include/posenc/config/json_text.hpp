@@ -57,7 +57,7 @@ inline std::string standard_json(std::string_view text, const Source& source) {
     if ((rest[0] == '[' || rest[0] == '{') && ++depth > max_nesting) {
       source.fail({"line ", line_at(text, at), ": nesting is limited to ", max_nesting, " levels"});
     }
-    const std::size_t length = greater<std::size_t>(opaque_length(rest), 1);
+    const std::size_t length = greater(opaque_length(rest), std::size_t{1});
     standard += rest.substr(0, length);
     at += length;
   }
@@ -75,7 +75,8 @@ struct SyntaxCheck final : Json::json_sax_t {
     // Drops the library's prefix, which ends at " - " or else at "] ".
     const std::string_view what = error.what();
     const std::size_t dash = what.find(" - ");
-    problem = excerpt(what.substr(dash != what.npos ? dash + 3 : what.find("] ") + 2), 160);
+    problem =
+        excerpt(what.substr(dash != std::string_view::npos ? dash + 3 : what.find("] ") + 2), 160);
     return false;
   }
 

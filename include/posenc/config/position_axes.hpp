@@ -44,8 +44,8 @@ inline std::vector<int> read_sections(const Scope& scope, const Field& written, 
 
 /// The first `count` pairs take axes `first` and `first + 1` in turn; the rest take axis 0.
 inline Axes two_in_turn(Index pairs, Index count, int first) {
-  std::vector<int> axes;
-  for (int pair = 0; pair < pairs; ++pair) axes.push_back(pair < count ? first + pair % 2 : 0);
+  std::vector<int> axes(static_cast<std::size_t>(pairs), 0);
+  for (int pair = 0; pair < count; ++pair) axes[static_cast<std::size_t>(pair)] = first + pair % 2;
   return Axes::of_pairs(axes);
 }
 

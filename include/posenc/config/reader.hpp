@@ -28,7 +28,8 @@ inline void refuse_unread_bases(const Scope& scope, double base) {
   for (const Field& unread :
        {scope["rope_theta"], scope["rotary_emb_base"], scope["attn_config"]["rope_theta"]}) {
     if (unread && unread.positive() != base) {
-      unread.refuse({"but this model's code passes over it and uses ", base});
+      unread.refuse({"but this model's code passes over it and uses ", base,
+                     " (to apply it, write rope_theta in rope_parameters)"});
     }
   }
 }
@@ -50,7 +51,8 @@ inline double read_base(const Layers& layers, const Blocks& blocks, Block& block
   if (family.null_base_is_no_rope && (in_block.is_null() || outside.is_null())) {
     scope.fail({"has no RoPE when rope_theta is null"});
   }
-  if (outside) return outside.positive();
+  // ModernBERT's null once meant "as the global layers", so it cannot stand for the default.
+  if (outside || (outside.is_null() && keys[0] == "local_rope_theta")) return outside.positive();
 
   const double base = rule != nullptr ? rule->base : scope.model->base;
   in_block.expect(base != by_layer, "a number");

@@ -87,9 +87,16 @@ inline bool is_vision_tower(const Field& object) {
   return (object["patch_size"] || object["depth"]) && !object["vocab_size"];
 }
 
+inline void refuse_if_unsupported(const Scope& scope) {
+  for (const Unsupported& group : unsupported) {
+    if (has_word(group.types, ' ', scope.type)) scope.fail({group.reason});
+  }
+}
+
 inline Scope unwrap(Scope scope) {
   for (int depth = 0; depth < max_nesting; ++depth) {
     const Wrapper* wrapper = find_type(wrappers, scope.type);
+    refuse_if_unsupported(scope);
     if (wrapper == nullptr) {
       if (!scope.object["text_config"]) return scope;
       scope = descend(scope, "text_config", "");
@@ -123,9 +130,7 @@ inline Scope find_scope(const Field& root, std::string_view sub_config, bool pai
   const Field type = root["model_type"];
   Scope scope = unwrap(descend_path({root, type ? type.text() : ""}, sub_config));
   if (const Alias* alias = find_type(aliases, scope.type)) scope.type = alias->means;
-  for (const Unsupported& group : unsupported) {
-    if (has_word(group.types, ' ', scope.type)) scope.fail({group.reason});
-  }
+
   if (const Model* model = find_type(families::models, scope.type)) scope.model = model;
   if (!scope.is_listed() && !pairing_given) fail_unlisted(scope);
   return scope;

@@ -39,8 +39,7 @@ inline bool is_latent(const Scope& scope) {
 }
 
 inline Index model_head_dim(const Scope& scope) {
-  const Field written =
-      is_latent(scope) ? scope["qk_rope_head_dim"] : scope.first_of(scope.family().head_dim_keys);
+  const Field written = scope.first_of(scope.family().head_dim_keys);
   if (written) return width_in(written);
   // transformers derives a head_dim that is written as null, even where it has a default.
   const bool derived = scope.model->head_dim == split || (written.is_null() && !is_latent(scope));
@@ -108,7 +107,8 @@ inline void refuse_unread_widths(const Scope& scope, Index head_dim, Index rotar
     if (!unread) continue;
     const bool is_width = std::string_view(key) == "rotary_dim";
     if ((is_width ? width_in(unread) : share_of(head_dim, fraction_in(unread))) != rotary_dim) {
-      unread.refuse({"but this model's code passes over it and rotates ", rotary_dim, " channels"});
+      unread.refuse({"but this model's code passes over it and rotates ", rotary_dim,
+                     " channels (to apply it, write partial_rotary_factor in rope_parameters)"});
     }
   }
 }

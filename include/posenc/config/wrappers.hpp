@@ -22,7 +22,6 @@ inline constexpr Wrapper wrappers[] = {
     {"aya_vision", "cohere2"},
     {"cohere2_vision", "cohere2"},
     {"cohere_compass", "cohere_compass_text", "cohere_compass_vision"},
-    {"colpali", "gemma"},
     {"cosmos3_edge", "cosmos3_edge_text"},
     {"cosmos3_omni", "qwen3_vl_text", "qwen3_vl_vision"},
     {"deepseek_ocr2", "deepseek_ocr2_text"},
@@ -98,6 +97,8 @@ inline constexpr Wrapper wrappers[] = {
     {"vipllava", "llama"},
 
     // Under another key.
+    {.type = "colmodernvbert", .text_type = "modernvbert", .text_key = "vlm_config"},
+    {.type = "colpali", .text_type = "paligemma", .text_key = "vlm_config"},
     {.type = "colqwen2", .text_type = "qwen2_vl", .text_key = "vlm_config"},
     {.type = "dia", .text_type = "dia_decoder", .text_key = "decoder_config"},
     {.type = "lasr_ctc", .text_type = "lasr_encoder", .text_key = "encoder_config"},

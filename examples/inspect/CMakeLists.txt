@@ -1,0 +1,2 @@
+add_executable(posenc_inspect inspect.cpp)
+target_link_libraries(posenc_inspect PRIVATE posenc::hf_config posenc_warnings)
