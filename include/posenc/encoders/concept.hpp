@@ -17,6 +17,8 @@ constexpr ActsOn operator|(ActsOn a, ActsOn b) {
   return static_cast<ActsOn>(static_cast<unsigned>(a) | static_cast<unsigned>(b));
 }
 
+constexpr bool includes(ActsOn places, ActsOn place) { return (places | place) == places; }
+
 namespace detail {
 
 template <class Encoder>
@@ -25,7 +27,7 @@ concept DeclaresItself = Scalar<typename Encoder::Scalar> && requires {
 };
 
 template <class Encoder, ActsOn Place>
-concept Acts = (Encoder::acts_on | Place) == Encoder::acts_on;
+concept Acts = includes(Encoder::acts_on, Place);
 
 template <class Encoder>
 using MatrixFor = RowMatrix<typename Encoder::Scalar>;
@@ -70,16 +72,20 @@ struct NoPE {
 namespace detail {
 
 template <class T>
-inline constexpr bool is_encoder_variant = false;
+inline constexpr bool is_variant = false;
 
-template <PositionEncoder... Encoders>
-inline constexpr bool is_encoder_variant<std::variant<Encoders...>> = true;
+template <class... Encoders>
+inline constexpr bool is_variant<std::variant<Encoders...>> = true;
 
 /// Calls `hook` with the encoder, or with the one that a variant holds, if it acts on `Place`.
 template <ActsOn Place, class Encoder, class Hook>
 void call_hook([[maybe_unused]] const Encoder& pe, [[maybe_unused]] const Hook& hook) {
-  if constexpr (is_encoder_variant<Encoder>) {
+  if constexpr (is_variant<Encoder>) {
     std::visit([&](const auto& held) { call_hook<Place>(held, hook); }, pe);
+  } else if constexpr (!PositionEncoder<Encoder>) {
+    static_assert(PositionEncoder<Encoder>,
+                  "posenc: an encoder needs a Scalar, a constant acts_on, and a const member for "
+                  "each place named there: encode_embeddings, encode_qk or bias_scores");
   } else if constexpr (Acts<Encoder, Place>) {
     hook(pe);
   }
@@ -91,7 +97,6 @@ void call_hook([[maybe_unused]] const Encoder& pe, [[maybe_unused]] const Hook& 
 // also takes a std::variant of encoders.
 
 template <class Encoder, class X>
-requires PositionEncoder<Encoder> || detail::is_encoder_variant<Encoder>
 void encode_embeddings(const Encoder& pe, X&& x, Positions positions) {
   detail::call_hook<ActsOn::Embeddings>(
       pe, [&](const auto& held) { held.encode_embeddings(x, positions); });
@@ -99,7 +104,6 @@ void encode_embeddings(const Encoder& pe, X&& x, Positions positions) {
 
 /// q and k have the same tokens, and may differ in head count.
 template <class Encoder, class Q, class K>
-requires PositionEncoder<Encoder> || detail::is_encoder_variant<Encoder>
 void encode_qk(const Encoder& pe, Q&& q, K&& k, Positions positions) {
   detail::call_hook<ActsOn::QueriesAndKeys>(
       pe, [&](const auto& held) { held.encode_qk(q, k, positions); });
@@ -107,7 +111,6 @@ void encode_qk(const Encoder& pe, Q&& q, K&& k, Positions positions) {
 
 /// `scores` is queries x keys for one head, already scaled.
 template <class Encoder, class X>
-requires PositionEncoder<Encoder> || detail::is_encoder_variant<Encoder>
 void bias_scores(const Encoder& pe, X&& scores, Index head, Positions q_positions,
                  Positions k_positions) {
   detail::call_hook<ActsOn::Scores>(

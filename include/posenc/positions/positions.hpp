@@ -72,6 +72,11 @@ class Positions {
   Positions(const Matrix&) = delete;  // pass posenc::on_axes(m), or a vector of ints or doubles
   // clang-format on
 
+  [[nodiscard]] Index axes() const { return bytes_.cols; }
+
+  /// One token's position, for an encoder of your own. A single axis stands for all.
+  [[nodiscard]] double at(Index token, Index axis = 0) const;
+
  private:
   friend class detail::PositionReader;
 
@@ -108,6 +113,17 @@ class PositionReader {
   template <class Id>
   static Positions matrix(View<const Id> ids) {
     return Positions(ids);
+  }
+
+  /// One position, checked.
+  static Position one(const char* call, Positions positions, Index token, Index axis) {
+    View<const std::byte>& bytes = positions.bytes_;
+    const bool run = positions.kind_ == Kind::Run;
+    require_within(call, "token", token, 0, run ? position_limit : bytes.rows - 1);
+    if (bytes.cols != 1) require_within(call, "axis", axis, 0, bytes.cols - 1);
+    if (run) return PositionReader(call, positions, token + 1).at(token);
+    bytes = bytes.block(token, bytes.cols == 1 ? 0 : axis, 1, 1);
+    return PositionReader(call, positions, 1).at(0);
   }
 
   /// How many tokens a list of ids covers.
@@ -219,6 +235,10 @@ class PositionReader {
 };
 
 }  // namespace detail
+
+inline double Positions::at(Index token, Index axis) const {
+  return detail::PositionReader::one("Positions::at", *this, token, axis).real();
+}
 
 /// Row t stands at `first + t`.
 template <detail::PositionNumber Number>
