@@ -25,12 +25,27 @@ row_clang_latest() {
 row_clang_fast_math() {
   need_packages clang-14
   cxx=clang++-14
-  core_tests "-O2 -ffast-math"
+  # The tests' reference opts out with -fno-fast-math, which clang would warn about.
+  core_tests "-O2 -ffast-math -Wno-overriding-t-option"
 }
 
 row_gcc_fast_math() { core_tests "-O2 -ffast-math"; }
 
 row_unoptimized() { core_tests "-O0 -DEIGEN_DONT_VECTORIZE"; }
+
+row_asan_ubsan() {
+  need_packages nlohmann-json3-dev
+  build_tests "posenc_tests posenc_config_tests posenc_decoder_tests" \
+    "-O0 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
+  run_tests tests/unit/posenc_tests
+  run_tests tests/config/posenc_config_tests
+  run_tests tests/models/posenc_decoder_tests
+}
+
+row_tsan() {
+  build_tests posenc_core_tests "-O0 -g1 -fsanitize=thread"
+  run_tests tests/unit/posenc_core_tests --gtest_filter='Threads*'
+}
 
 row_nehalem() {
   need_packages qemu-user libgtest-dev libgmock-dev
@@ -41,17 +56,13 @@ row_nehalem() {
 }
 
 row_aarch64() {
-  need_packages g++-aarch64-linux-gnu qemu-user
-  cxx=aarch64-linux-gnu-g++ emulator=(qemu-aarch64)
-  cross_compile_for Linux aarch64
+  use_qemu_for aarch64
   core_tests -O2
   expect_instruction_set neon
 }
 
 row_riscv64() {
-  need_packages g++-riscv64-linux-gnu qemu-user
-  cxx=riscv64-linux-gnu-g++ emulator=(qemu-riscv64)
-  cross_compile_for Linux riscv64
+  use_qemu_for riscv64
   core_tests -O2
   expect_instruction_set scalar
 }
@@ -59,9 +70,10 @@ row_riscv64() {
 row_mingw() {
   need_packages g++-mingw-w64-x86-64-posix wine wine64
   cxx=x86_64-w64-mingw32-g++-posix emulator=(env WINEPREFIX="$PWD/wine" WINEDEBUG=-all wine)
-  cross_compile_for Windows AMD64
+  target_system=(-DCMAKE_SYSTEM_NAME=Windows -DCMAKE_SYSTEM_PROCESSOR=AMD64)
   compile -fsyntax-only -include windows.h "$POSENC_ROOT/tests/package/consumer.cpp"
-  core_tests -O2
+  # Static, so that Wine has no DLLs to find; CMake would link OpenMP's all the same.
+  core_tests -O2 -DCMAKE_EXE_LINKER_FLAGS=-static -DCMAKE_DISABLE_FIND_PACKAGE_OpenMP=ON
 }
 
 row_no_exceptions() {

@@ -7,9 +7,12 @@ abi_flags=''     # Flags that GoogleTest must be compiled with too.
 target_system=() # CMake options that describe a foreign target.
 emulator=()
 
-cross_compile_for() {
-  target_system=(-DCMAKE_SYSTEM_NAME="$1" -DCMAKE_SYSTEM_PROCESSOR="$2"
-    -DCMAKE_EXE_LINKER_FLAGS=-static)
+# use_qemu_for CPU
+use_qemu_for() {
+  need_packages "g++-$1-linux-gnu" qemu-user
+  cxx=$1-linux-gnu-g++
+  target_system=(-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR="$1")
+  emulator=("qemu-$1" -L "/usr/$1-linux-gnu")
 }
 
 # Prints the prefix of a GoogleTest for $cxx, and builds it unless an earlier row has.
@@ -27,7 +30,7 @@ googletest_prefix() {
   echo "$prefix"
 }
 
-# build_tests TARGET FLAGS [CMAKE_OPTION...]
+# build_tests "TARGET..." FLAGS [CMAKE_OPTION...]
 build_tests() {
   local googletest=()
   case $cxx$abi_flags in
@@ -43,7 +46,7 @@ build_tests() {
   quietly cmake -S "$POSENC_ROOT" -B . -G Ninja -DPOSENC_BUILD_TESTS=ON -DCMAKE_BUILD_TYPE=None \
     -DCMAKE_CXX_COMPILER="$cxx" -DCMAKE_CXX_FLAGS="$abi_flags $2" \
     "${googletest[@]}" "${target_system[@]}" "${@:3}"
-  cmake --build . --target "$1"
+  xargs ninja -j "$CMAKE_BUILD_PARALLEL_LEVEL" -k 0 <<<"$1"
 }
 
 # run_tests PROGRAM [GOOGLETEST_OPTION...]
@@ -59,7 +62,9 @@ core_tests() {
 }
 
 # expect_instruction_set NAME: a row for one vector path proves nothing if the tests took another.
-expect_instruction_set() { grep -q -i "$1" tests.log || die "the tests did not run on $1"; }
+expect_instruction_set() {
+  [[ $(grep -m 1 '^Instruction set: ' tests.log) == *": $1"* ]] || die "posenc did not choose $1"
+}
 
 eigen_include() { pkg-config --cflags-only-I eigen3 | sed 's/^-I//; s/ *$//'; }
 
