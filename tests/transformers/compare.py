@@ -23,7 +23,7 @@ FACTOR_TOLERANCE = 1e-6
 class Verdict(enum.Enum):
     MATCHES = "match"
     REFUSED = "refused"
-    NO_REFERENCE = "loaded, but transformers cannot run them"
+    NO_REFERENCE = "not compared, as transformers cannot run them"
     WRONG = "wrong"
 
 

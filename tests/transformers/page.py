@@ -95,14 +95,15 @@ largest value), frequencies ({FREQUENCY_TOLERANCE:g} relative), attention factor
 factor. No checkpoint is run.
 
 Each matching type is also tried with defaults unwritten, old spellings, each scaling, and other
-head widths and rotated shares. Of those {len(outcomes):,} configs, none is wrong:
+head widths and rotated shares. Of those {len(outcomes):,} configs, none disagrees:
 {tally(outcomes)}.
 [Where posenc and transformers differ](config.md#where-posenc-and-transformers-differ), transformers
 is given a spelling that it reads correctly.
 
 ## Models
 
-The notes describe each type's default config.
+The notes describe each type's default config. Where transformers cannot run that,
+`tests/transformers/starting_points.py` completes it.
 
 {table(["Pairing", "Notes", "`model_type`"], own)}
 

@@ -206,6 +206,7 @@ def wrapper_cases(config: PreTrainedConfig, key: str) -> Iterator[Case]:
     yield Case("the wrapper's own defaults", saved(config))
     yield Case("defaults unwritten", outer | {key: inner})
     yield Case("inner type unwritten", outer | {key: without(inner, "model_type")})
+    yield Case("base at the top", outer | {key: inner | {"rope_theta": 7e4}})
     yield Case("old yarn", outer | {key: scaled})
     yield Case("flat", inner | outer | {"rope_theta": 7e4, "vision_config": {}})
     if getattr(config, "vision_config", None) is not None:

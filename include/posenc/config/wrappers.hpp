@@ -112,7 +112,8 @@ inline constexpr Wrapper wrappers[] = {
     {.type = "glmasr",
      .text_type = "llama",
      .text_defaults =
-         R"({"hidden_size": 2048, "num_attention_heads": 16, "max_position_embeddings": 8192})"},
+         R"({"hidden_size": 2048, "num_attention_heads": 16,
+         "max_position_embeddings": 8192, "rope_parameters": {"rope_theta": 1e4}})"},
     {.type = "pe_audio",
      .text_type = "modernbert",
      .text_defaults = R"({"hidden_size": 1024, "num_attention_heads": 16})"},
