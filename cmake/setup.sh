@@ -103,6 +103,12 @@ need_python() {
   export POSENC_PYTHON
 }
 
+# need_peers: sets POSENC_PEERS to a prefix with ggml and ONNX Runtime, for the benchmark.
+need_peers() {
+  need_conda_env peers 'llama.cpp=9222=cpu*' 'onnxruntime-cpp=1.24.2=*cpu'
+  export POSENC_PEERS=$POSENC_CACHE/peers
+}
+
 # configure_preset PRESET [CMAKE_OPTION...]: configures $POSENC_BUILD_ROOT/PRESET.
 configure_preset() {
   quietly cmake -S "$POSENC_ROOT" -B "$POSENC_BUILD_ROOT/$1" --preset "$@" ||
