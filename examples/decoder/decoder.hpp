@@ -4,7 +4,6 @@
 #include <cmath>
 #include <cstdint>
 #include <span>
-#include <utility>
 #include <vector>
 
 #include <posenc/posenc.hpp>
@@ -18,11 +17,9 @@ namespace decoder {
 template <posenc::PositionEncoder Encoder>
 class Decoder {
  public:
-  Decoder(const Model& model, Encoder encoder, Index capacity, std::int64_t first_position = 0)
-      : model_(model),
-        encoder_(std::move(encoder)),
-        capacity_(capacity),
-        first_position_(first_position) {
+  Decoder(const Model& model, const Encoder& encoder, Index capacity,
+          std::int64_t first_position = 0)
+      : model_(model), encoder_(encoder), capacity_(capacity), first_position_(first_position) {
     const Index width = model.kv_heads * model.head_dim;
     for (std::size_t layer = 0; layer < model.layers.size(); ++layer)
       caches_.push_back({Matrix(capacity, width), Matrix(capacity, width)});

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cmath>
+#include <numbers>
 
 #include <posenc/posenc.hpp>
 
@@ -23,7 +24,8 @@ class Parameter {
   Parameter(Index rows, Index cols, float stddev, Random& random)
       : value(rows, cols), gradient(Matrix::Zero(rows, cols)), mean_(gradient), square_(gradient) {
     for (float& weight : value.reshaped())
-      weight = std::sqrt(3.0f) * stddev * (static_cast<float>(random()) * 0x1p-31f - 1.0f);
+      weight =
+          std::numbers::sqrt3_v<float> * stddev * (static_cast<float>(random()) * 0x1p-31f - 1.0f);
   }
 
   /// Steps count from 1.

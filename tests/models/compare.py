@@ -111,7 +111,7 @@ def check_variants() -> Iterator[Finding]:
     """What the real checkpoints lack: scalings, biases, an untied head, fp16 and shards."""
     trained, factor, base, head_dim = 64, 4.0, 10000.0, 16
     stretched = {"factor": factor, "original_max_position_embeddings": trained}
-    blocks: dict[str, dict[str, object]] = {
+    blocks: dict[str, dict[str, float]] = {
         "default": {},
         "linear": {"factor": factor},
         "dynamic": {"factor": factor},
