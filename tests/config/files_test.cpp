@@ -111,6 +111,7 @@ TEST_F(File, ThatIsNotAConfigIsNamedForWhatItIs) {
 TEST_F(File, WithBadSyntaxGivesTheLine) {
   EXPECT_TRUE(refused("{\n\"a\": NaN,\n\"b\": 2,\n}", "line 4: not valid JSON: unexpected '}'"));
   EXPECT_TRUE(refused("{\r\n\"a\": \"open\r\n}", "line 2: not valid JSON: invalid string"));
+  EXPECT_TRUE(refused("[null, true, -1, 0.5, [],\n'single']", "line 2: not valid JSON"));
   EXPECT_TRUE(refused("<!DOCTYPE html>", "line 1: not valid JSON"));
   EXPECT_TRUE(refused(llama + "\n" + llama, "line 2: not valid JSON"));
   EXPECT_TRUE(refused(llama + "/* open", "line 1: not valid JSON"));
