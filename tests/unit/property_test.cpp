@@ -26,7 +26,7 @@ class Dice {
   }
 
   /// Mostly small, and now and then past the edge of a tile.
-  Index tokens() { return one_in(12) ? one_of({255, 257, 263, 513, 519, 1027}) : between(1, 40); }
+  Index tokens() { return one_in(8) ? one_of({129, 255, 257, 263, 513, 1027}) : between(1, 40); }
 
   template <class T>
   Placed<T> place(const RowMatrix<T>& values) {
@@ -45,13 +45,14 @@ class Dice {
   Doubles positions(Index count, Index axes) {
     Doubles all(count, axes);
     double next = 0;
+    const Index calm = one_in(2) ? 1 : 100;
     for (Index token = 0; token < count; ++token) {
-      if (token == 0 || one_in(20)) {
+      if (token == 0 || one_in(20 * calm)) {
         const Index reach = Index{1} << between(3, 30);
         next = static_cast<double>(between(-reach, reach)) + (one_in(4) ? 0.375 : 0.0);
       }
-      all.row(token).setConstant(one_in(15) ? next : next++);
-      if (axes > 1 && one_in(2))
+      all.row(token).setConstant(one_in(15 * calm) ? next : next++);
+      if (axes > 1 && one_in(2 * calm))
         all(token, between(0, axes - 1)) += static_cast<double>(between(-40, 40));
     }
     return all;
@@ -149,6 +150,27 @@ TEST(Property, RoPEBitsInBFloat16) {
 }
 TEST(Property, RoPEBitsIntoAHalfCache) {
   for_each_seed(rope_bits_do_not_depend_on_the_cut<float, Eigen::half>);
+}
+
+template <class T>
+void expect_large_matrices_like_small_ones(Index tokens, Index heads) {
+  const RoPE<float> rope(80, Pairing::Halves, {.scaling = YarnScaling{4, 64}});
+  const RowMatrix<T> x = uniform<T>(1, 80 * heads).replicate(tokens, 1);
+  RowMatrix<T> expected = x;
+  for (Index token = 0; token < tokens; ++token)
+    rope.apply(expected.row(token), starting_at(token - 45));
+  EXPECT_TRUE(same_bits(applied(rope, x, starting_at(-45)), expected));
+  EXPECT_TRUE(same_bits(applied(rope.rotation(starting_at(-45), tokens), x), expected));
+  Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic> columns = x;
+  rope.apply(columns, starting_at(-45));
+  EXPECT_TRUE(same_bits(columns, expected));
+}
+
+// The walk changes past 512 KiB and 16 MiB, and a column tile ends at 4,064 tokens.
+TEST(Property, LargeMatricesGetTheSameBits) {
+  expect_large_matrices_like_small_ones<float>(4067, 3);
+  expect_large_matrices_like_small_ones<float>(67, 801);
+  expect_large_matrices_like_small_ones<Eigen::bfloat16>(67, 1601);
 }
 
 void rope_is_the_true_rotation(Dice& dice) {

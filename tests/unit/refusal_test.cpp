@@ -137,17 +137,17 @@ TEST_F(Refusal, LeavesARotationAsItWas) {
 
 template <class T>
 void expect_poison_stays_in_its_pair(Pairing pairing, std::uint64_t poison) {
-  const RoPE<float> rope(40, pairing, {.rotary_dim = 36});
-  const RowMatrix<T> clean = uniform<T>(1, 40);
+  const RoPE<float> rope(56, pairing, {.rotary_dim = 52});
+  const RowMatrix<T> clean = uniform<T>(1, 112);
   const RowMatrix<T> expected = applied(rope, clean, starting_at(3));
-  for (Index channel = 0; channel < 40; ++channel) {
+  for (Index channel = 0; channel < 56; ++channel) {
     RowMatrix<T> x = clean;
     std::memcpy(static_cast<void*>(&x(channel)), &poison, sizeof(T));
     RowMatrix<T> result = applied(rope, x, starting_at(3));
-    if (channel >= 36) {
+    if (channel >= 52) {
       EXPECT_TRUE(same_bits(result.col(channel), x.col(channel)));
     } else {
-      const Index partner = pairing == Pairing::Halves ? (channel + 18) % 36 : channel ^ 1;
+      const Index partner = pairing == Pairing::Halves ? (channel + 26) % 52 : channel ^ 1;
       EXPECT_EQ(std::bit_cast<std::uint32_t>(static_cast<float>(result(partner))) << 1U >> 24U,
                 0xFFU);
       result(partner) = expected(partner);

@@ -179,6 +179,14 @@ TEST(Serving, TablesGoOutAndComeBack) {
   }
 }
 
+TEST(Serving, ANaNInAnImportedTableStaysANaN) {
+  const Floats table = Floats::Constant(1, 16, std::bit_cast<float>(0x7FFF'FFFF));
+  Rotation<float> rotation;
+  rotation.import_tables(32, Pairing::Halves, table, table);
+  EXPECT_TRUE(
+      applied(rotation, uniform<Eigen::bfloat16>(1, 64)).cast<float>().array().isNaN().all());
+}
+
 TEST(ConvertPairing, PermutesEachHeadsRows) {
   Eigen::VectorXi key_bias = Eigen::VectorXi::LinSpaced(16, 0, 15);
   convert_pairing(key_bias, 8, Pairing::Halves, Pairing::Interleaved);

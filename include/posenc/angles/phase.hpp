@@ -57,8 +57,8 @@ class TurnRate {
   /// position * rate modulo one turn, in 2^-64ths of a turn.
   [[nodiscard]] std::uint64_t phase_at(Position position) const {
     const auto whole = static_cast<std::uint64_t>(position.whole);
-    std::uint64_t phase = whole * high_ + multiply_high(whole, low_);
-    if (position.whole < 0) phase -= low_;
+    const auto if_negative = static_cast<std::uint64_t>(position.whole >> 63U);
+    std::uint64_t phase = whole * high_ + multiply_high(whole, low_) - (low_ & if_negative);
     if (position.fraction != 0) {
       phase += position.fraction * whole_ + multiply_high(position.fraction, high_);
     }
@@ -80,16 +80,6 @@ class TurnRate {
 /// A phase in radians, within ±π.
 inline double radians_of(std::uint64_t phase) {
   return static_cast<double>(static_cast<std::int64_t>(phase)) * (std::numbers::pi * 0x1p-63);
-}
-
-/// The multiple of a quarter turn nearest to a phase: 0 to 3.
-constexpr std::uint64_t nearest_quarter(std::uint64_t phase) {
-  return (phase + (std::uint64_t{1} << 61U)) >> 62U;
-}
-
-/// What is left of a phase after its nearest quarter turn, in radians within ±π/4.
-inline double radians_past_quarter(std::uint64_t phase) {
-  return static_cast<double>(static_cast<std::int64_t>(phase << 2U)) * (std::numbers::pi * 0x1p-65);
 }
 
 }  // namespace posenc::detail

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <concepts>
 #include <cstdint>
 #include <cstdio>
@@ -11,6 +10,7 @@
 #include <string_view>
 
 #include "posenc/core/index.hpp"
+#include "posenc/core/platform.hpp"
 
 namespace posenc {
 
@@ -23,7 +23,7 @@ class Error : public std::runtime_error {
 namespace detail {
 
 /// Reads through a volatile pointer: -ffast-math folds tests on a double that it can see.
-inline std::uint64_t bits_of(const double& value) {
+POSENC_DETAIL_NOINLINE inline std::uint64_t bits_of(const double& value) {
   const auto* bytes = reinterpret_cast<const volatile unsigned char*>(&value);
   std::uint64_t bits = 0;
   auto* copy = reinterpret_cast<unsigned char*>(&bits);
@@ -39,36 +39,64 @@ inline bool is_finite(const double& value) {
 
 inline bool is_nan(const double& value) { return bits_of(value) << 1U > infinity_bits << 1U; }
 
-/// A fragment of an error message. It is formatted only once the error has happened.
+/// A fragment of an error message. It borrows, and is formatted only once the error has happened.
 class MessagePiece {
  public:
-  MessagePiece(const char* text) : text_(text) {}
-  MessagePiece(std::string_view text) : text_(text) {}
-  MessagePiece(const std::string& text) : text_(text) {}
-  MessagePiece(const double& real) : real_(&real) {}
+  MessagePiece(const char* text) : MessagePiece(text, append_literal) {}
+  MessagePiece(const std::string_view& text) : MessagePiece(&text, append_text<std::string_view>) {}
+  MessagePiece(const std::string& text) : MessagePiece(&text, append_text<std::string>) {}
+  MessagePiece(const double& real) : MessagePiece(&real, append_real) {}
 
   template <std::integral Integer>
   MessagePiece(Integer integer)
-      : integer_(static_cast<unsigned long long>(integer)),
-        integer_format_(std::signed_integral<Integer> ? "%lld" : "%llu") {}
+      : value_{.integer = static_cast<unsigned long long>(integer)},
+        append_(std::signed_integral<Integer> ? append_signed : append_unsigned) {}
 
-  void append_to(std::string& message) const {
-    std::array<char, 32> digits{};
-    if (real_ != nullptr) std::snprintf(digits.data(), digits.size(), "%.15g", *real_);
-    if (integer_format_ != nullptr) {
-      std::snprintf(digits.data(), digits.size(), integer_format_, integer_);
-    }
-    message.append(text_).append(digits.data());
-  }
+  void append_to(std::string& message) const { append_(message, value_); }
 
  private:
-  std::string_view text_ = "";  // NOLINT(readability-redundant-string-init): never a null pointer
-  const double* real_ = nullptr;
-  unsigned long long integer_ = 0;
-  const char* integer_format_ = nullptr;
+  union Value {
+    const void* address;
+    unsigned long long integer;
+  };
+
+  using Append = void (*)(std::string&, Value);
+
+  MessagePiece(const void* address, Append append) : value_{address}, append_(append) {}
+
+  static void append_literal(std::string& message, Value value) {
+    message += static_cast<const char*>(value.address);
+  }
+
+  template <class Text>
+  static void append_text(std::string& message, Value value) {
+    message += *static_cast<const Text*>(value.address);
+  }
+
+  static void append_real(std::string& message, Value value) {
+    char digits[32];
+    std::snprintf(digits, sizeof digits, "%.15g", *static_cast<const double*>(value.address));
+    message += digits;
+  }
+
+  POSENC_DETAIL_COLD static void append_unsigned(std::string& message, Value value) {
+    char digits[32];
+    std::snprintf(digits, sizeof digits, "%llu", value.integer);
+    message += digits;
+  }
+
+  static void append_signed(std::string& message, Value value) {
+    const bool negative = static_cast<long long>(value.integer) < 0;
+    if (negative) message += "-";
+    append_unsigned(message, {.integer = negative ? 0 - value.integer : value.integer});
+  }
+
+  Value value_;
+  Append append_;
 };
 
-[[noreturn]] inline void fail(std::string_view call, std::initializer_list<MessagePiece> pieces) {
+[[noreturn]] POSENC_DETAIL_COLD inline void fail(std::string_view call,
+                                                 std::initializer_list<MessagePiece> pieces) {
   std::string message = "posenc::";
   message.append(call).append(": ");
   for (const MessagePiece& piece : pieces) piece.append_to(message);
@@ -85,7 +113,8 @@ inline void require_finite(const char* call, const char* name, const double& val
   if (!is_finite(value)) fail(call, {name, " must be finite, got ", value});
 }
 
-inline void require_above(const char* call, const char* name, const double& value, double bound) {
+POSENC_DETAIL_NOINLINE inline void require_above(const char* call, const char* name,
+                                                 const double& value, double bound) {
   require_finite(call, name, value);
   if (value <= bound) fail(call, {name, " must be above ", bound, ", got ", value});
 }
@@ -99,8 +128,9 @@ inline void require_at_least(const char* call, const char* name, std::int64_t va
   if (value < least) fail(call, {name, " must be at least ", least, ", got ", value});
 }
 
-inline void require_within(const char* call, const char* name, std::int64_t value,
-                           std::int64_t least, std::int64_t most) {
+POSENC_DETAIL_NOINLINE inline void require_within(const char* call, const char* name,
+                                                  std::int64_t value, std::int64_t least,
+                                                  std::int64_t most) {
   if (value < least || value > most) {
     fail(call, {name, " must be from ", least, " to ", most, ", got ", value});
   }

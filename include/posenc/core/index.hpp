@@ -39,5 +39,7 @@ struct TokenRange {
 /// The widest head or table. Constructors refuse more before they allocate.
 inline constexpr Index max_width = 65'536;
 
+inline constexpr int max_axes = 8;
+
 }  // namespace detail
 }  // namespace posenc

@@ -14,6 +14,9 @@ enum class Pairing { Halves, Interleaved };
 
 namespace detail {
 
+/// From one pair's first channel to the next one's.
+constexpr Index spacing_of(Pairing pairing) { return pairing == Pairing::Halves ? 1 : 2; }
+
 inline void check_pairing(const char* call, Pairing pairing) {
   if (pairing != Pairing::Halves && pairing != Pairing::Interleaved) {
     fail(call, {"pairing must be Halves or Interleaved, got ", static_cast<int>(pairing)});

@@ -44,7 +44,7 @@ class RoPE {
   template <class X>
   void apply(X&& x, Positions positions, Heads heads = {}, Executor executor = {}) const {
     const char* call = "RoPE::apply";
-    rotate(call, detail::in_place(call, state_->shape, detail::writable<T>(call, x), heads),
+    rotate(call, detail::RotaryTarget(call, state_->shape, detail::writable<T>(call, x), heads),
            positions, executor);
   }
 
@@ -56,8 +56,7 @@ class RoPE {
     const char* call = "RoPE::apply_to";
     rotate(call,
            detail::RotaryTarget(call, state_->shape, detail::readable<T>(source),
-                                detail::writable<T>(call, destination), heads,
-                                detail::Direction::Forward),
+                                detail::writable<T>(call, destination), heads),
            positions, executor);
   }
 
@@ -66,8 +65,8 @@ class RoPE {
   void backward(X&& gradient, Positions positions, Heads heads = {}, Executor executor = {}) const {
     const char* call = "RoPE::backward";
     rotate(call,
-           detail::in_place(call, state_->shape, detail::writable<T>(call, gradient), heads,
-                            detail::Direction::Backward),
+           detail::RotaryTarget(call, state_->shape, detail::writable<T>(call, gradient), heads,
+                                detail::Direction::Backward),
            positions, executor);
   }
 
@@ -77,7 +76,7 @@ class RoPE {
   void shift(X&& keys, Positions distances, Heads heads = {}, Executor executor = {}) const {
     const char* call = "RoPE::shift";
     const auto target =
-        detail::in_place(call, state_->shape, detail::writable<T>(call, keys), heads);
+        detail::RotaryTarget(call, state_->shape, detail::writable<T>(call, keys), heads);
     const detail::PositionReader reader(call, distances, target.destination().rows, axes());
     detail::rotate_matrix(target, {&state_->waves, &reader}, executor);
   }
@@ -93,8 +92,10 @@ class RoPE {
   template <class Q, class K>
   void encode_qk(Q&& q, K&& k, Positions positions, Executor executor = {}) const {
     const char* call = "RoPE::encode_qk";
-    const auto queries = detail::in_place(call, state_->shape, detail::writable<T>(call, q), {});
-    const auto keys = detail::in_place(call, state_->shape, detail::writable<T>(call, k), {});
+    const auto queries =
+        detail::RotaryTarget(call, state_->shape, detail::writable<T>(call, q), Heads{});
+    const auto keys =
+        detail::RotaryTarget(call, state_->shape, detail::writable<T>(call, k), Heads{});
     detail::check_queries_and_keys(call, queries.destination(), keys.destination());
     const detail::PositionReader reader = checked(call, positions, queries.destination().rows);
     detail::rotate_both(queries, keys, angles_at(reader), executor);
@@ -173,7 +174,8 @@ class RoPE {
   using C = detail::Compute<T>;
 
   struct State {
-    State(Index head_dim, Pairing pairing, RoPEOptions given, detail::Schedule settled)
+    POSENC_DETAIL_COLD State(Index head_dim, Pairing pairing, RoPEOptions given,
+                             detail::Schedule settled)
         : options(std::move(given)),
           schedule(std::move(settled)),
           shape{head_dim, std::ssize(schedule.frequencies), schedule.turning_pairs(), pairing},
@@ -190,7 +192,8 @@ class RoPE {
     detail::Waves<C> waves;
   };
 
-  RoPE(Index head_dim, Pairing pairing, const RoPEOptions& options, detail::Schedule schedule)
+  POSENC_DETAIL_COLD RoPE(Index head_dim, Pairing pairing, const RoPEOptions& options,
+                          detail::Schedule schedule)
       : max_length_(schedule.max_length),
         state_(std::make_shared<const State>(head_dim, pairing, options, std::move(schedule))) {}
 
@@ -227,8 +230,7 @@ class RoPE {
     const detail::PositionReader reader = checked(call, positions, tokens);
     const detail::View<C> table = rotation.reshape(state_->shape, tokens);
     if (tokens == 0) return;
-    detail::write_angles(angles_at(reader), {0, tokens}, table.cols / 2, table.data, table.cols,
-                         table.cols / 2);
+    detail::write_angles(angles_at(reader), {0, tokens}, table.cols / 2, table.data, table.cols);
   }
 
   std::optional<std::int64_t> max_length_;

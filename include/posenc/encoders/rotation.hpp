@@ -39,23 +39,27 @@ class RotationRows {
   template <class X>
   void apply(X&& x, Heads heads = {}, Executor executor = {}) const {
     const char* call = "Rotation::apply";
-    const auto view = detail::writable<T>(call, x);
-    rotate(call, view.read_only(), view, heads, detail::Direction::Forward, executor);
+    rotate(call, detail::RotaryTarget(call, shape(call), detail::writable<T>(call, x), heads),
+           executor);
   }
 
   template <class Source, class Destination>
   void apply_to(const Source& source, Destination&& destination, Heads heads = {},
                 Executor executor = {}) const {
     const char* call = "Rotation::apply_to";
-    rotate(call, detail::readable<T>(source), detail::writable<T>(call, destination), heads,
-           detail::Direction::Forward, executor);
+    rotate(call,
+           detail::RotaryTarget(call, shape(call), detail::readable<T>(source),
+                                detail::writable<T>(call, destination), heads),
+           executor);
   }
 
   template <class X>
   void backward(X&& gradient, Heads heads = {}, Executor executor = {}) const {
     const char* call = "Rotation::backward";
-    const auto view = detail::writable<T>(call, gradient);
-    rotate(call, view.read_only(), view, heads, detail::Direction::Backward, executor);
+    rotate(call,
+           detail::RotaryTarget(call, shape(call), detail::writable<T>(call, gradient), heads,
+                                detail::Direction::Backward),
+           executor);
   }
 
   /// Writes the cosines and sines, attention factor included, into two matrices of tokens x pairs:
@@ -81,15 +85,16 @@ class RotationRows {
   RotationRows(const detail::HeadShape& shape, detail::View<const C> table)
       : shape_(shape), table_(table) {}
 
-  template <class S, class D>
-  void rotate(const char* call, detail::View<const S> source, detail::View<D> destination,
-              Heads heads, detail::Direction direction, const Executor& executor) const {
+  [[nodiscard]] const detail::HeadShape& shape(const char* call) const {
     if (shape_.pairs == 0) detail::fail(call, {"the rotation is empty; RoPE::refill fills it"});
-    const detail::RotaryTarget<S, D> target(call, shape_, source, destination, heads, direction);
-    if (source.rows != tokens()) {
-      detail::fail(call,
-                   {"the matrix must have the rotation's ", tokens(), " rows, got ", source.rows});
-    }
+    return shape_;
+  }
+
+  template <class Target>
+  void rotate(const char* call, const Target& target, const Executor& executor) const {
+    const Index rows = target.destination().rows;
+    if (rows != tokens())
+      detail::fail(call, {"the matrix must have the rotation's ", tokens(), " rows, got ", rows});
     detail::rotate_matrix(target, {.table = table_}, executor);
   }
 
@@ -202,6 +207,7 @@ class Rotation {
       detail::transfer_block<detail::Write::Assign>(cos.middle_rows(row, 1),
                                                     table.block(token, table.cols / 2, 1, pairs));
     }
+    for (C& value : table_) detail::drop_nan_payload(value);
   }
 
   detail::HeadShape shape_;

@@ -7,7 +7,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "posenc/angles/tiles.hpp"
+#include "posenc/angles/column_tiles.hpp"
 #include "posenc/core/matrix.hpp"
 #include "posenc/encoders/concept.hpp"
 #include "posenc/executors/executor.hpp"
@@ -76,7 +76,7 @@ class SinusoidalPE {
       matrix(sine, sine) = matrix(cosine, cosine) = rounded(std::cos(angle));
       matrix(sine, cosine) = rounded(std::sin(angle));
       matrix(cosine, sine) = rounded(-std::sin(angle));
-      sine += state_->waves.spacing();
+      sine += detail::spacing_of(options_.layout);
     }
     return matrix;
   }
@@ -153,8 +153,7 @@ class SinusoidalPE {
     const detail::AngleSource<C> source{&state_->waves, &reader};
     if constexpr (W == detail::Write::Assign && std::is_same_v<D, C>) {
       if (x.row_major() && dim_ % (2 * detail::widest_vector) == 0) {
-        return detail::write_angles(source, range, pairs(), x.at(range.first, 0), x.row_stride,
-                                    pairs());
+        return detail::write_angles(source, range, pairs(), x.at(range.first, 0), x.row_stride);
       }
     }
     detail::for_each_tile<C>(

@@ -12,8 +12,6 @@ namespace detail {
 
 struct Scheduler;
 
-inline constexpr int max_axes = 8;
-
 }  // namespace detail
 
 /// Which position axis (time, row, column, ...) turns each pair. By default there is one axis.

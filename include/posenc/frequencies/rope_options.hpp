@@ -34,8 +34,8 @@ inline Index checked_pairs(const char* call, Index head_dim, std::optional<Index
 
 /// Turns RoPE's options into numbers, and refuses those that contradict each other.
 struct Scheduler {
-  static Schedule schedule(Index head_dim, const RoPEOptions& options,
-                           std::optional<std::int64_t> length) {
+  POSENC_DETAIL_COLD static Schedule schedule(Index head_dim, const RoPEOptions& options,
+                                              std::optional<std::int64_t> length) {
     const Index pairs = checked_pairs("RoPE", head_dim, options.rotary_dim);
     require_positive("RoPE", "base", options.base);
     options.axes.check(pairs);
@@ -67,7 +67,7 @@ struct Scheduler {
 
   static int axis_count(const Axes& axes) { return axes.count(); }
 
-  static std::vector<int> pair_axes(const Axes& axes, std::size_t pairs) {
+  POSENC_DETAIL_COLD static std::vector<int> pair_axes(const Axes& axes, std::size_t pairs) {
     std::vector<int> result(pairs);
     for (std::size_t pair = 0; pair < pairs; ++pair) result[pair] = axes.axis_of(pair, pairs);
     return result;

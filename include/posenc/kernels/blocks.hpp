@@ -2,7 +2,6 @@
 // is, so every layout meets the same arithmetic.
 #pragma once
 
-#include <array>
 #include <cstring>
 #include <type_traits>
 
@@ -18,16 +17,15 @@ class Scratch {
  public:
   Scratch() {}  // NOLINT(modernize-use-equals-default): `Scratch{}` must not clear it either
 
-  [[nodiscard]] View<T> view(Index rows, Index cols) {
-    return {values_.data(), rows, cols, cols, 1};
-  }
+  [[nodiscard]] T* data() { return values_; }
+  [[nodiscard]] View<T> view(Index rows, Index cols) { return {values_, rows, cols, cols, 1}; }
 
  private:
-  alignas(cache_line) std::array<T, static_cast<std::size_t>(Size)> values_;
+  alignas(cache_line) T values_[static_cast<std::size_t>(Size)];
 };
 
 template <class T>
-void copy_elements(View<const T> from, View<T> to) {
+POSENC_DETAIL_NOINLINE void copy_elements(View<const T> from, View<T> to) {
   for (Index row = 0; row < to.rows; ++row) {
     for (Index col = 0; col < to.cols; ++col)
       std::memcpy(to.at(row, col), from.at(row, col), sizeof(T));

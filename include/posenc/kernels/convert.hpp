@@ -61,6 +61,18 @@ inline BFloat16 narrow_to_bfloat16(float value) {
   return static_cast<BFloat16>((bits + 0x7FFFU + (bits >> 16U & 1U)) >> 16U);
 }
 
+/// The fastest way to round to bfloat16 would carry out of a NaN's low bits.
+template <class C>
+void drop_nan_payload(C& value) {
+  if constexpr (std::is_same_v<C, float>) {
+    constexpr std::uint32_t plain_nan = 0x7FC0'0000;
+    std::uint32_t bits = 0;
+    std::memcpy(&bits, &value, sizeof bits);
+    if ((bits & 0x7FFF'FFFFU) > half_format::float_infinity)
+      std::memcpy(&value, &plain_nan, sizeof value);
+  }
+}
+
 // These go through memcpy because the caller's 16-bit elements are really Eigen's types.
 
 template <class T>

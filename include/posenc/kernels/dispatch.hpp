@@ -11,29 +11,47 @@ namespace posenc::detail {
 
 /// Calls `kernel(tag)` with the tag of the instruction set in use.
 template <class Kernel>
-void dispatch(const Kernel& kernel) {
+POSENC_DETAIL_INLINE void dispatch(const Kernel& kernel) {
   [[maybe_unused]] const Isa isa = active_isa();
 #if POSENC_DETAIL_AVX2
   if (isa == Isa::Avx2) return kernel(avx2::Tag{});
 #endif
+#if POSENC_DETAIL_SCALAR
+  if (isa == Isa::Scalar) return kernel(scalar::Tag{});
+#endif
 #if POSENC_DETAIL_SSE2
-  if (isa == Isa::Sse2) return kernel(sse2::Tag{});
+  kernel(sse2::Tag{});
+#elif POSENC_DETAIL_NEON
+  kernel(neon::Tag{});
 #endif
-#if POSENC_DETAIL_NEON
-  if (isa == Isa::Neon) return kernel(neon::Tag{});
-#endif
-  kernel(scalar::Tag{});
+}
+
+/// Gives the grouped kernel as many pairs as it can take, and the general one the rest.
+template <Pairing P, class S, class D>
+POSENC_DETAIL_NOINLINE void run_rotate(RotateJob<S, D> job) {
+  Run<S, D>& run = job.run;
+  constexpr Index step = 2 * widest_vector;
+  const Index pairs = run.pairs;
+  const Index fitting = (pairs % step == 0 ? pairs : pairs - widest_vector) / step * step;
+  const Index grouped = job.group > 1 && job.heads.count > 1 ? fitting : 0;
+  if (grouped > 0) {
+    run.pairs = grouped;
+    dispatch([&](auto isa) { rotate<P, true>(isa, job); });
+  }
+  if (grouped < pairs) {
+    run.move({1, spacing_of(P), spacing_of(P), 1}, grouped);
+    run.pairs = pairs - grouped;
+    dispatch([&](auto isa) { rotate<P, false>(isa, job); });
+  }
 }
 
 template <class S, class D>
 void run_rotate(Pairing pairing, const RotateJob<S, D>& job) {
-  dispatch([&](auto isa) {
-    if (pairing == Pairing::Halves) {
-      rotate<Pairing::Halves>(isa, job);
-    } else {
-      rotate<Pairing::Interleaved>(isa, job);
-    }
-  });
+  if (pairing == Pairing::Halves) {
+    run_rotate<Pairing::Halves>(job);
+  } else {
+    run_rotate<Pairing::Interleaved>(job);
+  }
 }
 
 }  // namespace posenc::detail

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <cstdint>
 #include <string_view>
 
-#include "posenc/kernels/platform.hpp"
+#include "posenc/core/platform.hpp"
 
 #if POSENC_DETAIL_AVX2 && !POSENC_DETAIL_GNU
 #include <intrin.h>
@@ -17,7 +16,7 @@ namespace detail {
 enum class Isa { Scalar, Sse2, Avx2, Neon };
 
 constexpr std::string_view isa_name(Isa isa) {
-  constexpr std::array<std::string_view, 4> names{"scalar", "sse2", "avx2", "neon"};
+  constexpr const char* names[]{"scalar", "sse2", "avx2", "neon"};
   return names[static_cast<std::size_t>(isa)];
 }
 
@@ -57,7 +56,7 @@ inline bool cpu_has_avx2() {
 
 #endif
 
-inline Isa best_isa() {
+POSENC_DETAIL_COLD inline Isa best_isa() {
 #if POSENC_DETAIL_AVX2
   if (cpu_has_avx2()) return Isa::Avx2;
 #endif
@@ -76,7 +75,9 @@ inline std::atomic<Isa>& chosen_isa() {
   return isa;
 }
 
-inline Isa active_isa() { return chosen_isa().load(std::memory_order_relaxed); }
+POSENC_DETAIL_NOINLINE inline Isa active_isa() {
+  return chosen_isa().load(std::memory_order_relaxed);
+}
 
 }  // namespace detail
 

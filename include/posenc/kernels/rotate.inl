@@ -1,87 +1,182 @@
 // Rotation of pairs. Compiled once for each instruction set, over its `Simd`.
 //
-// Every output is mul_add(own, cos, partner * ±sin), whatever the pairing or layout.
+// Every output is own * cos + partner * ±sin, rounded alike whatever the pairing or the walk.
 
-/// One vector's width of pairs, which fill two vectors.
 template <class C>
-struct PairVectors {
-  typename Simd<C>::Vector first, second;
-};
+using Two = typename Simd<C>::Two;
 
-/// The angles of one vector's width of pairs, laid out to match them.
-template <class C>
-struct Turn {
-  PairVectors<C> cos, signed_sin;
-};
-
+/// The angles of one vector's width of pairs, laid out like the two vectors that hold the pairs:
+/// x in one and y in the other (Halves), or side by side in both (Interleaved).
 template <Pairing P, class C>
-POSENC_DETAIL_INLINE Turn<C> load_turn(const C* sin, const C* cos, const PairVectors<C>& signs) {
+struct Turn {
   using V = Simd<C>;
-  if constexpr (P == Pairing::Halves) {
-    const auto c = V::load(cos);
-    const auto s = V::load(sin);
-    return {{c, c}, {V::mul(s, signs.first), V::mul(s, signs.second)}};
-  } else {
-    constexpr Index half = V::width / 2;
-    return {{V::load_doubled(cos), V::load_doubled(cos + half)},
-            {V::mul(V::load_doubled(sin), signs.first),
-             V::mul(V::load_doubled(sin + half), signs.first)}};
+  using Vector = typename V::Vector;
+
+  Two<C> cos;
+  Two<C> signed_sin;
+
+  POSENC_DETAIL_INLINE static Two<C> signs(bool backward) {
+    const C x = backward ? 1 : -1;
+    if (P == Pairing::Halves) return {V::splat(x), V::splat(-x)};
+    return {V::alternate(x, -x), V::alternate(x, -x)};
+  }
+
+  POSENC_DETAIL_INLINE static Turn of(const Two<C>& sines, const Two<C>& cosines,
+                                      const Two<C>& sign) {
+    return {cosines,
+            {V::times_sign(sines.first, sign.first), V::times_sign(sines.second, sign.second)}};
+  }
+
+  POSENC_DETAIL_INLINE static Two<C> spread(const C* angles) {
+    if constexpr (P == Pairing::Halves) {
+      const Vector both = V::load(angles);
+      return {both, both};
+    } else {
+      return {V::load_doubled(angles), V::load_doubled(angles + V::width / 2)};
+    }
+  }
+
+  POSENC_DETAIL_INLINE static Turn load(const C* sines, const C* cosines, const Two<C>& sign) {
+    return of(spread(sines), spread(cosines), sign);
+  }
+
+  POSENC_DETAIL_INLINE Two<C> operator()(Vector first, Vector second) const {
+    const Vector first_partners = P == Pairing::Halves ? second : V::swap_neighbours(first);
+    const Vector second_partners = P == Pairing::Halves ? first : V::swap_neighbours(second);
+    return {V::mul_add(first, cos.first, V::mul(first_partners, signed_sin.first)),
+            V::mul_add(second, cos.second, V::mul(second_partners, signed_sin.second))};
+  }
+};
+
+/// One head, front to back, at any width. The first vector is stored last, so the second may
+/// overlap it even in place, and there is no scalar tail.
+template <Pairing P, class S, class D, class C = Compute<S>>
+POSENC_DETAIL_INLINE void rotate_one(const Run<S, D>& run, const Two<C>& signs) {
+  using V = Simd<C>;
+  const Index from_second = P == Pairing::Halves ? run.source_partner : V::width;
+  const Index to_second = P == Pairing::Halves ? run.destination_partner : V::width;
+  const Two<C> opening = Turn<P, C>::load(run.sin, run.cos, signs)(
+      V::load(run.source), V::load(run.source + from_second));
+  for (Index i = ((run.pairs - 1) & (V::width - 1)) + 1; i < run.pairs; i += V::width) {
+    const S* from = run.source + spacing_of(P) * i;
+    D* to = run.destination + spacing_of(P) * i;
+    const Two<C> turned = Turn<P, C>::load(run.sin + i, run.cos + i, signs)(
+        V::load(from), V::load(from + from_second));
+    V::store(to, turned.first);
+    V::store(to + to_second, turned.second);
+  }
+  V::store(run.destination, opening.first);
+  V::store(run.destination + to_second, opening.second);
+}
+
+/// Moves two vectors of adjacent elements: in order or, where the instruction set does that faster
+/// for the format, as even ones and odd ones.
+template <class S, class D, class C = Compute<S>>
+struct Adjacent {
+  using V = Simd<C>;
+
+  static constexpr bool unzipped = requires(const S* from, D* to) {
+    V::store_zipped(to, V::load_unzipped(from));
+  };
+
+  POSENC_DETAIL_INLINE static Two<C> load(const S* from) {
+    if constexpr (unzipped) {
+      return V::load_unzipped(from);
+    } else {
+      return {V::load(from), V::load(from + V::width)};
+    }
+  }
+
+  POSENC_DETAIL_INLINE static void store(D* to, const Two<C>& values) {
+    if constexpr (unzipped) {
+      V::store_zipped(to, values);
+    } else {
+      V::store(to, values.first);
+      V::store(to + V::width, values.second);
+    }
+  }
+};
+
+/// How pairs lie in registers: unzipping interleaved ones makes halves of them.
+template <Pairing P, class S, class D>
+inline constexpr Pairing held_as = Adjacent<S, D>::unzipped ? Pairing::Halves : P;
+
+/// Several heads, two vectors of pairs at a time, with the angles held in registers across them.
+template <Pairing P, class S, class D, class C = Compute<S>>
+POSENC_DETAIL_INLINE void rotate_group(const Run<S, D>& run, const Loop& heads,
+                                       const Two<C>& signs) {
+  using V = Simd<C>;
+  using Memory = Adjacent<S, D>;
+  using Held = Turn<held_as<P, S, D>, C>;
+  for (Index i = 0; i < run.pairs; i += 2 * V::width) {
+    Held low = Held::load(run.sin + i, run.cos + i, signs);
+    Held high = Held::load(run.sin + i + V::width, run.cos + i + V::width, signs);
+    if constexpr (P == Pairing::Halves && Memory::unzipped) {
+      const Two<C> sin = V::unzip(V::load(run.sin + i), V::load(run.sin + i + V::width));
+      const Two<C> cos = V::unzip(low.cos.first, high.cos.first);
+      low = Held::of({sin.first, sin.first}, {cos.first, cos.first}, signs);
+      high = Held::of({sin.second, sin.second}, {cos.second, cos.second}, signs);
+    }
+    const Index from_rest = P == Pairing::Halves ? run.source_partner : 2 * V::width;
+    const Index to_rest = P == Pairing::Halves ? run.destination_partner : 2 * V::width;
+    const S* from = run.source + spacing_of(P) * i;
+    D* to = run.destination + spacing_of(P) * i;
+    for (Index head = heads.count; head > 0;
+         --head, from += heads.source, to += heads.destination) {
+      const Two<C> a = Memory::load(from);
+      const Two<C> b = Memory::load(from + from_rest);
+      if constexpr (P == Pairing::Halves) {
+        const Two<C> lows = low(a.first, b.first);
+        const Two<C> highs = high(a.second, b.second);
+        Memory::store(to, {lows.first, highs.first});
+        Memory::store(to + to_rest, {lows.second, highs.second});
+      } else {
+        Memory::store(to, low(a.first, a.second));
+        Memory::store(to + to_rest, high(b.first, b.second));
+      }
+    }
   }
 }
 
-template <Pairing P, class C, class S>
-POSENC_DETAIL_INLINE PairVectors<C> turned(const S* from, Index partner, const Turn<C>& turn) {
-  using V = Simd<C>;
-  const auto first = V::load(from);
-  const auto second = V::load(from + partner);
-  const auto first_partners = P == Pairing::Halves ? second : V::swap_neighbours(first);
-  const auto second_partners = P == Pairing::Halves ? first : V::swap_neighbours(second);
-  return {V::mul_add(first, turn.cos.first, V::mul(first_partners, turn.signed_sin.first)),
-          V::mul_add(second, turn.cos.second, V::mul(second_partners, turn.signed_sin.second))};
-}
-
-/// Works on two vectors of pairs at a time, loading both before it stores either. The last two
-/// may therefore overlap, even in place, and no width needs a scalar tail.
-template <Pairing P, class S, class D>
-POSENC_DETAIL_NOINLINE void rotate(Tag /*isa*/, const RotateJob<S, D>& shared_job) {
+/// With `Grouped`, the run is a multiple of two vectors.
+template <Pairing P, bool Grouped, class S, class D>
+POSENC_DETAIL_NOINLINE void rotate(Tag /*isa*/, const RotateJob<S, D>& job) {
   using C = Compute<S>;
-  using V = Simd<C>;
-  constexpr Index width = V::width;
-  constexpr Index spacing = P == Pairing::Halves ? 1 : 2;
-  // A copy, because the stores below could alias the original for all the compiler knows.
-  const RotateJob<S, D> job = shared_job;
-  const Index source_partner = P == Pairing::Halves ? job.source.partner : width;
-  const Index destination_partner = P == Pairing::Halves ? job.destination.partner : width;
-  const PairVectors<C> signs{
-      P == Pairing::Halves ? V::splat(-job.direction) : V::alternate(-job.direction, job.direction),
-      V::splat(job.direction)};
-  const Index last = job.pairs - width;
-  const Index first_gap = divide_up(job.pairs, width) % 2 == 0 ? width : 0;
-
-  for (Index row = 0; row < job.rows; ++row) {
-    const C* sin = job.sin + row * job.angle_stride;
-    const C* cos = job.cos + row * job.angle_stride;
-    for (Index head = 0; head < job.heads; head += GROUP) {
-      const Index heads = lesser<Index>(GROUP, job.heads - head);
-      const S* source =
-          job.source.data + row * job.source.row_stride + head * job.source.head_stride;
-      D* destination = job.destination.data + row * job.destination.row_stride +
-                       head * job.destination.head_stride;
-      for (Index i = 0, gap = first_gap; i < job.pairs; i += gap + width, gap = width) {
-        const Index j = lesser(i + gap, last);
-        const Turn<C> turn_i = load_turn<P>(sin + i, cos + i, signs);
-        const Turn<C> turn_j = load_turn<P>(sin + j, cos + j, signs);
-        for (Index h = 0; h < heads; ++h) {
-          const S* from = source + h * job.source.head_stride;
-          D* to = destination + h * job.destination.head_stride;
-          const PairVectors<C> at_i = turned<P>(from + spacing * i, source_partner, turn_i);
-          const PairVectors<C> at_j = turned<P>(from + spacing * j, source_partner, turn_j);
-          V::store(to + spacing * i, at_i.first);
-          V::store(to + spacing * j, at_j.first);
-          V::store(to + spacing * i + destination_partner, at_i.second);
-          V::store(to + spacing * j + destination_partner, at_j.second);
+  const Two<C> signs = Turn<(Grouped ? held_as<P, S, D> : P), C>::signs(job.backward);
+  const Index group = Grouped ? job.group : 1;
+  for (Index outer = 0; outer < job.outer.count; ++outer) {
+    for (Index head = 0; head < job.heads.count; head += group) {
+      // Copies, because the stores could alias the job for all the compiler knows.
+      const Loop heads = job.heads.spaced(lesser(group, job.heads.count - head), 1);
+      Run<S, D> run = job.run;
+      run.move(job.outer, outer);
+      run.move(job.heads, head);
+      for (Index inner = job.inner.count; inner > 0; --inner, run.move(job.inner, 1)) {
+        if constexpr (Grouped) {
+          rotate_group<P>(run, heads, signs);
+        } else {
+          rotate_one<P>(run, signs);
         }
       }
+    }
+  }
+}
+
+/// Turns one short run of pairs by each of several angles, and lays the results end to end.
+template <class C>
+POSENC_DETAIL_NOINLINE void rotate_by_each(Tag /*isa*/, Run<C, C> run, Index angles,
+                                           bool backward) {
+  using V = Simd<C>;
+  using Held = Turn<Pairing::Halves, C>;
+  for (Index angle = 0; angle < angles; ++angle, run.destination += run.pairs) {
+    const auto sin = V::splat(run.sin[angle]);
+    const auto cos = V::splat(run.cos[angle]);
+    const Held turn = Held::of({sin, sin}, {cos, cos}, Held::signs(backward));
+    for (Index i = 0; i < run.pairs; i += V::width) {
+      const Two<C> turned =
+          turn(V::load(run.source + i), V::load(run.source + run.source_partner + i));
+      V::store(run.destination + i, turned.first);
+      V::store(run.destination + run.destination_partner + i, turned.second);
     }
   }
 }

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "posenc/core/error.hpp"
-#include "posenc/frequencies/axes.hpp"
 #include "posenc/positions/grid.hpp"
 #include "posenc/positions/positions.hpp"
 

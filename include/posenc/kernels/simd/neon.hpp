@@ -17,6 +17,10 @@ struct Simd<float> {
   using Vector = float32x4_t;
   static constexpr Index width = 4;
 
+  struct Two {
+    Vector first, second;
+  };
+
   POSENC_DETAIL_INLINE static Vector splat(float value) { return vdupq_n_f32(value); }
   POSENC_DETAIL_INLINE static Vector alternate(float even, float odd) {
     return vzip1q_f32(splat(even), splat(odd));
@@ -55,6 +59,7 @@ struct Simd<float> {
   POSENC_DETAIL_INLINE static Vector mul_add(Vector a, Vector b, Vector c) {
     return vfmaq_f32(c, a, b);
   }
+  POSENC_DETAIL_INLINE static Vector times_sign(Vector v, Vector signs) { return mul(v, signs); }
 
   POSENC_DETAIL_INLINE static Vector mul(Vector a, Vector b) {
     Vector product = vmulq_f32(a, b);
@@ -86,6 +91,10 @@ struct Simd<double> {
   using Vector = float64x2_t;
   static constexpr Index width = 2;
 
+  struct Two {
+    Vector first, second;
+  };
+
   POSENC_DETAIL_INLINE static Vector splat(double value) { return vdupq_n_f64(value); }
   POSENC_DETAIL_INLINE static Vector alternate(double even, double odd) {
     return vzip1q_f64(splat(even), splat(odd));
@@ -98,6 +107,7 @@ struct Simd<double> {
   POSENC_DETAIL_INLINE static Vector mul_add(Vector a, Vector b, Vector c) {
     return vfmaq_f64(c, a, b);
   }
+  POSENC_DETAIL_INLINE static Vector times_sign(Vector v, Vector signs) { return mul(v, signs); }
 
   POSENC_DETAIL_INLINE static Vector mul(Vector a, Vector b) {
     Vector product = vmulq_f64(a, b);

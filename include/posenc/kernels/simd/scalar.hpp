@@ -3,6 +3,8 @@
 
 #include "posenc/kernels/jobs.hpp"
 
+#if POSENC_DETAIL_SCALAR
+
 namespace posenc::detail::scalar {
 
 template <class C>
@@ -12,6 +14,10 @@ struct Simd {
 
   struct Vector {
     C even, odd;
+  };
+
+  struct Two {
+    Vector first, second;
   };
 
   static Vector splat(C value) { return {value, value}; }
@@ -39,6 +45,9 @@ struct Simd {
   /// a * b + c: fused in every use, or in none.
   static Vector mul_add(Vector a, Vector b, Vector c) { return add(mul(a, b), c); }
 
+  /// v times lanes of 1 or -1.
+  static Vector times_sign(Vector v, Vector signs) { return mul(v, signs); }
+
   /// One square of width x width.
   static void transpose(const C* from, Index from_stride, C* to, Index to_stride) {
     store(to, {from[0], from[from_stride]});
@@ -56,3 +65,5 @@ struct Simd {
 #include "posenc/kernels/kernels.inl"
 
 }  // namespace posenc::detail::scalar
+
+#endif

@@ -47,6 +47,10 @@ struct Simd<float> {
   using Vector = __m128;
   static constexpr Index width = 4;
 
+  struct Two {
+    Vector first, second;
+  };
+
   POSENC_DETAIL_INLINE static Vector splat(float value) { return _mm_set1_ps(value); }
   POSENC_DETAIL_INLINE static Vector alternate(float even, float odd) {
     return _mm_setr_ps(even, odd, even, odd);
@@ -108,6 +112,7 @@ struct Simd<float> {
   POSENC_DETAIL_INLINE static Vector mul_add(Vector a, Vector b, Vector c) {
     return add(mul(a, b), c);
   }
+  POSENC_DETAIL_INLINE static Vector times_sign(Vector v, Vector signs) { return mul(v, signs); }
 
   POSENC_DETAIL_INLINE static void transpose(const float* from, Index from_stride, float* to,
                                              Index to_stride) {
@@ -134,6 +139,10 @@ struct Simd<double> {
   using Vector = __m128d;
   static constexpr Index width = 2;
 
+  struct Two {
+    Vector first, second;
+  };
+
   POSENC_DETAIL_INLINE static Vector splat(double value) { return _mm_set1_pd(value); }
   POSENC_DETAIL_INLINE static Vector alternate(double even, double odd) {
     return _mm_setr_pd(even, odd);
@@ -147,6 +156,7 @@ struct Simd<double> {
   POSENC_DETAIL_INLINE static Vector mul_add(Vector a, Vector b, Vector c) {
     return add(mul(a, b), c);
   }
+  POSENC_DETAIL_INLINE static Vector times_sign(Vector v, Vector signs) { return mul(v, signs); }
 
   POSENC_DETAIL_INLINE static void transpose(const double* from, Index from_stride, double* to,
                                              Index to_stride) {

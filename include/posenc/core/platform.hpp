@@ -1,14 +1,16 @@
-// Every compiler- and CPU-specific switch of the library.
+// What the compiler and the CPU family offer.
 #pragma once
 
 #if defined(__GNUC__) || defined(__clang__)
 #define POSENC_DETAIL_GNU 1
 #define POSENC_DETAIL_INLINE [[gnu::always_inline]] inline
 #define POSENC_DETAIL_NOINLINE [[gnu::noinline]]
+#define POSENC_DETAIL_COLD [[gnu::cold, gnu::noinline]]  // set-up and errors: quicker to compile
 #else
 #define POSENC_DETAIL_GNU 0
 #define POSENC_DETAIL_INLINE __forceinline
 #define POSENC_DETAIL_NOINLINE __declspec(noinline)
+#define POSENC_DETAIL_COLD __declspec(noinline)
 #endif
 
 #if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
@@ -31,6 +33,11 @@
 #define POSENC_DETAIL_NEON 1
 #else
 #define POSENC_DETAIL_NEON 0
+#endif
+
+// Where every CPU has a vector path, only the tests pay to compile the scalar one.
+#ifndef POSENC_DETAIL_SCALAR
+#define POSENC_DETAIL_SCALAR (!POSENC_DETAIL_SSE2 && !POSENC_DETAIL_NEON)
 #endif
 
 // Hides a value's origin from the optimiser, at no cost. Otherwise it may fuse or reorder the
