@@ -1,0 +1,30 @@
+find_package(benchmark REQUIRED)
+find_package(Threads REQUIRED)
+
+set(POSENC_BENCH_PEERS "" CACHE PATH "A prefix that holds ggml and ONNX Runtime, to time them too")
+
+add_library(posenc_contenders STATIC ours.cpp plain.cpp native.cpp)
+set_source_files_properties(native.cpp PROPERTIES COMPILE_OPTIONS "-O3;-march=native")
+target_link_libraries(posenc_contenders
+                      PUBLIC posenc::posenc posenc_warnings benchmark::benchmark Threads::Threads)
+
+if(POSENC_BENCH_PEERS)
+  target_sources(posenc_contenders PRIVATE peers/ggml.cpp peers/onnx_runtime.cpp)
+  target_compile_definitions(posenc_contenders PUBLIC POSENC_BENCH_PEERS)
+  target_include_directories(
+    posenc_contenders SYSTEM PRIVATE "${POSENC_BENCH_PEERS}/include"
+                                     "${POSENC_BENCH_PEERS}/include/onnxruntime/core/session")
+  # The peers were built against their prefix's C++ runtime, which is newer than the system's.
+  foreach(library ggml-cpu.so ggml-base.so onnxruntime.so stdc++.so.6)
+    target_link_libraries(posenc_contenders PUBLIC "${POSENC_BENCH_PEERS}/lib/lib${library}")
+  endforeach()
+endif()
+
+foreach(program speed accuracy)
+  add_executable(posenc_${program} ${program}.cpp)
+  target_link_libraries(posenc_${program} PRIVATE posenc_contenders)
+endforeach()
+
+set(includes "$<TARGET_PROPERTY:posenc_speed,INCLUDE_DIRECTORIES>")
+file(GENERATE OUTPUT compile_command
+     CONTENT "${CMAKE_CXX_COMPILER}\n-std=c++20\n-O2\n-I$<JOIN:${includes},\n-I>\n")

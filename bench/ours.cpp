@@ -1,0 +1,122 @@
+// posenc, called as a user would.
+#include <benchmark/benchmark.h>
+
+#include <memory>
+#include <posenc/executors/eigen_thread_pool.hpp>
+#include <posenc/posenc.hpp>
+
+#include "work.hpp"
+
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
+namespace bench {
+namespace {
+
+using posenc::starting_at;
+
+posenc::RoPE<float> rope_for(const Work& work, posenc::RoPEOptions options = {}) {
+  options.base = base;
+  return {work.head_dim, work.interleaved ? posenc::Pairing::Interleaved : posenc::Pairing::Halves,
+          options};
+}
+
+template <class T, int Order = Eigen::RowMajor>
+auto matrix(const Work& work, void* data) {
+  using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Order>;
+  return Eigen::Map<Matrix>(static_cast<T*>(data), work.tokens, work.width());
+}
+
+/// A run of `use(x)` on the buffer as a matrix of the work's format.
+template <int Order = Eigen::RowMajor, class Use>
+Run on_matrix(const Work& work, void* data, Use use) {
+  if (work.format == Format::Fp16) return [=] { use(matrix<Eigen::half, Order>(work, data)); };
+  if (work.format == Format::Bf16) return [=] { use(matrix<Eigen::bfloat16, Order>(work, data)); };
+  return [=] { use(matrix<float, Order>(work, data)); };
+}
+
+template <int Order = Eigen::RowMajor>
+Run apply(const Work& work, void* data, const posenc::RoPEOptions& options = {}) {
+  return on_matrix<Order>(work, data, [work, rope = rope_for(work, options)](auto x) {
+    rope.apply(x, starting_at(work.first_position));
+  });
+}
+
+template <class Cached>
+Run into_cache(const Work& work, void* data) {
+  const auto cache = std::make_shared<posenc::detail::AlignedVector<Cached>>(work.elements());
+  return [=, rope = rope_for(work)] {
+    rope.apply_to(matrix<float>(work, data), matrix<Cached>(work, cache->data()),
+                  starting_at(work.first_position));
+  };
+}
+
+}  // namespace
+
+double encoder_kibibytes() {
+#ifdef __GLIBC__
+  const std::size_t before = mallinfo2().uordblks;
+  const std::vector<posenc::RoPE<float>> many = [] {
+    std::vector<posenc::RoPE<float>> built;
+    std::generate_n(std::back_inserter(built), 100, [] { return rope_for({}); });
+    return built;
+  }();
+  return static_cast<double>(mallinfo2().uordblks - before) / static_cast<double>(many.size()) /
+         1024;
+#else
+  return std::nan("");
+#endif
+}
+
+Run ours(const Work& work, void* data) { return apply(work, data); }
+
+Run ours_column_major(const Work& work, void* data) { return apply<Eigen::ColMajor>(work, data); }
+
+Run ours_partial(const Work& work, void* data) {
+  return apply(work, data, {.rotary_dim = work.head_dim / 2});
+}
+
+Run ours_prepared(const Work& work, void* data) {
+  const auto rotation = rope_for(work).rotation(starting_at(work.first_position), work.tokens);
+  return on_matrix(work, data, [rotation](auto x) { rotation.apply(x); });
+}
+
+Run ours_two_threads(const Work& work, void* data) {
+  static Eigen::ThreadPool pool(2);
+  return on_matrix(work, data, [work, rope = rope_for(work)](auto x) {
+    rope.apply(x, starting_at(work.first_position), {}, posenc::ThreadPoolExecutor(pool));
+  });
+}
+
+/// Every token is an image patch, which is the slow case.
+Run ours_three_axes(const Work& work, void* data) {
+  posenc::PositionBuilder patches(3);
+  patches.append_grid({work.tokens / 32, 32}, {.start = work.first_position});
+  const auto rope = rope_for(work, {.axes = posenc::Axes::alternating({24, 20, 20})});
+  return on_matrix(work, data, [=](auto x) { rope.apply(x, patches); });
+}
+
+Run ours_into_cache(const Work& work, void* data) { return into_cache<float>(work, data); }
+
+Run ours_into_half_cache(const Work& work, void* data) {
+  return into_cache<Eigen::half>(work, data);
+}
+
+Run ours_construction(const Work& work, void* /*data*/) {
+  return [=] { benchmark::DoNotOptimize(rope_for(work)); };
+}
+
+Run sinusoidal_fill(const Work& work, void* data) {
+  return [=, pe = posenc::SinusoidalPE<float>(work.width())] {
+    pe.fill(matrix<float>(work, data), starting_at(0));
+  };
+}
+
+Run sinusoidal_add(const Work& work, void* data) {
+  return [=, pe = posenc::SinusoidalPE<float>(work.width())] {
+    pe.apply(matrix<float>(work, data), starting_at(0));
+  };
+}
+
+}  // namespace bench
