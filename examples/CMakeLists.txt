@@ -1,12 +1,10 @@
-set(folders tour train figures)
+add_subdirectory(tour)
+add_subdirectory(train)
+add_subdirectory(figures)
+
 if(TARGET nlohmann_json::nlohmann_json)
-  list(APPEND folders inspect decoder)
+  add_subdirectory(inspect)
+  add_subdirectory(decoder)
 else()
   message(STATUS "posenc: no nlohmann/json, so the examples that read a config.json are left out")
 endif()
-
-foreach(folder IN LISTS folders)
-  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
-    add_subdirectory(${folder})
-  endif()
-endforeach()

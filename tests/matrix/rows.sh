@@ -43,7 +43,8 @@ row_asan_ubsan() {
 }
 
 row_tsan() {
-  build_tests posenc_core_tests "-O0 -g1 -fsanitize=thread"
+  # g++ warns that TSan ignores the fences in Eigen's pool. That can add reports, but hide none.
+  build_tests posenc_core_tests "-O0 -g1 -fsanitize=thread -Wno-tsan"
   run_tests tests/unit/posenc_core_tests --gtest_filter='Threads*'
 }
 
