@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Generator, Sequence
 from pathlib import Path
 
@@ -42,16 +43,16 @@ def command(task: str, folder: Path, argument: int | str) -> list[str]:
 
 def stream(task: str, folder: Path, argument: int | str, ids: Sequence[int]) -> Generator[str]:
     """The decoder's lines as they come. If it fails, it has said why, and the script ends."""
-    pipe = subprocess.PIPE
-    with subprocess.Popen(
-        command(task, folder, argument), stdin=pipe, stdout=pipe, text=True
-    ) as run:
-        assert run.stdin and run.stdout
-        try:
-            with run.stdin:
-                run.stdin.write(" ".join(map(str, ids)))
-            yield from run.stdout
-            if status := run.wait():
-                sys.exit(status if status > 0 else f"the decoder was ended by signal {-status}")
-        finally:
-            run.kill()
+    # A file, because a pipe would break if the decoder refused its arguments before reading.
+    with tempfile.TemporaryFile("w+") as words:
+        print(*ids, file=words)
+        words.seek(0)
+        line = command(task, folder, argument)
+        with subprocess.Popen(line, stdin=words, stdout=subprocess.PIPE, text=True) as run:
+            assert run.stdout
+            try:
+                yield from run.stdout
+                if status := run.wait():
+                    sys.exit(status if status > 0 else f"signal {-status} ended the decoder")
+            finally:
+                run.kill()

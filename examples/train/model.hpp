@@ -114,7 +114,7 @@ class Pass {
       ++head;
     }
     // Adding a fixed table or bias leaves a gradient as it is; a rotation must be undone.
-    if constexpr (Encoder::acts_on == posenc::ActsOn::QueriesAndKeys)
+    if constexpr (posenc::includes(Encoder::acts_on, posenc::ActsOn::QueriesAndKeys))
       encoder_.backward(d_qkv.leftCols(2 * width), positions_);
     return back_through(layer.qkv, saved.input, d_qkv);
   }
