@@ -87,6 +87,7 @@ TEST(Exactness, WideMultiplicationNeedsNoWideType) {
   }
 }
 
+#ifndef __FAST_MATH__  // under which Eigen's own conversions, the yardstick here, lose NaN
 bool is_nan_pattern(float value) {
   return (std::bit_cast<std::uint32_t>(value) << 1U) > 0xFF00'0000U;
 }
@@ -129,7 +130,6 @@ void expect_conversions() {
   expect_converted_as_by_eigen<float, T>(edges);
 }
 
-#ifndef __FAST_MATH__  // under which Eigen's own conversions, the yardstick here, lose NaN
 TEST(Exactness, HalfConvertsBothWays) { expect_conversions<Eigen::half>(); }
 TEST(Exactness, BFloat16ConvertsBothWays) { expect_conversions<Eigen::bfloat16>(); }
 #endif

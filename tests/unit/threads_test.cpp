@@ -107,12 +107,11 @@ TEST(Threads, TakeOnTheCallersFloatingPointModes) {
   Floats x = uniform(512, 512);
   x.leftCols(8).setConstant(std::bit_cast<float>(0x0012'3456));  // subnormal
   const Floats usual = applied(rope, x, starting_at(5));
-  std::fenv_t saved;
-  std::fegetenv(&saved);
+  const detail::FloatModes saved;
   change_floating_point_modes();
   const Floats alone = applied(rope, x, starting_at(5));
   const Floats shared = applied(rope, x, starting_at(5), Heads{}, ThreadPoolExecutor(pool));
-  std::fesetenv(&saved);
+  saved.adopt();
   EXPECT_FALSE(same_bits(alone, usual));
   EXPECT_TRUE(same_bits(shared, alone));
 

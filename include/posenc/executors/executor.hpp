@@ -6,6 +6,11 @@
 
 #include "posenc/core/function_ref.hpp"
 #include "posenc/core/index.hpp"
+#include "posenc/core/platform.hpp"
+
+#if POSENC_DETAIL_SSE2
+#include <xmmintrin.h>
+#endif
 
 namespace posenc {
 namespace detail {
@@ -49,6 +54,25 @@ class Executor {
 
 namespace detail {
 
+/// The rounding and flush-to-zero modes of the thread that made it.
+class FloatModes {
+ public:
+  FloatModes() { std::fegetenv(&environment_); }
+
+  void adopt() const {
+    std::fesetenv(&environment_);
+#if POSENC_DETAIL_SSE2
+    _mm_setcsr(sse_modes_);  // which MinGW's fesetenv leaves out
+#endif
+  }
+
+ private:
+#if POSENC_DETAIL_SSE2
+  unsigned sse_modes_ = _mm_getcsr();
+#endif
+  std::fenv_t environment_{};
+};
+
 struct TokenSplitter {
   /// With less work than this, waking a thread costs more than it saves.
   static constexpr Index min_elements_a_part = Index{1} << 17;
@@ -66,14 +90,12 @@ struct TokenSplitter {
     }
     const Index share = round_up(divide_up(tokens, wanted), granule);
     // Workers take on the caller's rounding and flush-to-zero modes, or their bits would differ.
-    std::fenv_t callers_modes;
-    std::fegetenv(&callers_modes);
+    const FloatModes callers_modes;
     const auto part = [&](int index) {
-      std::fenv_t own_modes;
-      std::fegetenv(&own_modes);
-      std::fesetenv(&callers_modes);
+      const FloatModes own_modes;
+      callers_modes.adopt();
       work({index * share, lesser(share, tokens - index * share)});
-      std::fesetenv(&own_modes);
+      own_modes.adopt();
     };
     executor.run_(executor.threads_, static_cast<int>(divide_up(tokens, share)), part);
   }

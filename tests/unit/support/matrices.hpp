@@ -54,8 +54,9 @@ testing::AssertionResult same_bits_as(const RowMatrix<T>& a, const RowMatrix<T>&
   if (a.rows() != b.rows() || a.cols() != b.cols())
     return testing::AssertionFailure() << "shapes differ";
   for (Index i = 0; i < a.size(); ++i) {
-    const void* left = a.data() + i;
-    if (std::memcmp(left, b.data() + i, sizeof(T)) == 0) continue;
+    const auto* left = reinterpret_cast<const unsigned char*>(a.data() + i);
+    const auto* right = reinterpret_cast<const unsigned char*>(b.data() + i);
+    if (std::memcmp(left, right, sizeof(T)) == 0) continue;
     return testing::AssertionFailure()
            << "(" << i / a.cols() << ", " << i % a.cols() << ") is "
            << static_cast<double>(a.data()[i]) << " and " << static_cast<double>(b.data()[i]);

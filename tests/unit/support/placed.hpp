@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <memory>
 
 #include "matrices.hpp"
 
@@ -66,14 +67,13 @@ class Placed {
     }
     size_ = static_cast<std::size_t>((rows_ - 1) * std::abs(down_) + (cols_ - 1) * across_ + 1) *
             sizeof(T);
-    bytes_.emplace(size_, against_end);
+    bytes_ = std::make_unique<GuardedBytes>(size_, against_end);
     std::memset(bytes_->data(), sentinel, size_);
     view() = values;
   }
 
   Strided<T> view() {
-    T* first =
-        static_cast<T*>(static_cast<void*>(bytes_->data())) + (down_ < 0 ? (1 - rows_) * down_ : 0);
+    T* first = reinterpret_cast<T*>(bytes_->data()) + (down_ < 0 ? (1 - rows_) * down_ : 0);
     return {first, rows_, cols_, {down_, across_}};
   }
 
@@ -97,7 +97,7 @@ class Placed {
   Index down_;
   Index across_ = 1;
   std::size_t size_;
-  std::optional<GuardedBytes> bytes_;
+  std::unique_ptr<GuardedBytes> bytes_;
 };
 
 }  // namespace test
