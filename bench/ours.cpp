@@ -30,7 +30,7 @@ auto matrix(const Work& work, void* data) {
 
 /// A run of `use(x)` on the buffer as a matrix of the work's format.
 template <int Order = Eigen::RowMajor, class Use>
-Run on_matrix(const Work& work, void* data, Use use) {
+Run on_matrix(const Work& work, void* data, const Use& use) {
   if (work.format == Format::Fp16) return [=] { use(matrix<Eigen::half, Order>(work, data)); };
   if (work.format == Format::Bf16) return [=] { use(matrix<Eigen::bfloat16, Order>(work, data)); };
   return [=] { use(matrix<float, Order>(work, data)); };

@@ -101,7 +101,10 @@ class Suite : public benchmark::BenchmarkReporter {
     const auto time = [this, entrant, work,
                        run = std::make_shared<bench::Run>()](benchmark::State& state) {
       if (!*run) *run = entrant.contender(work, buffer_for(entrant, work));
-      if (!*run) return state.SkipWithError("not available on this CPU");
+      if (!*run) {
+        state.SkipWithError("not available on this CPU");
+        return;
+      }
       for (int warm_up = work.bytes() > 1 << 25 ? 0 : 3; warm_up > 0; --warm_up) (*run)();
       for ([[maybe_unused]] auto step : state) (*run)();
       state.SetBytesProcessed(state.iterations() * work.bytes());
