@@ -88,7 +88,8 @@ class ColumnTiles {
         const bool halves = source_.layout() == Pairing::Halves;
         rearrange(halves ? tile.sin : tile.interleaved(),
                   columns.block(token, 0, height, halves ? count : 2 * count));
-        if (halves) rearrange(tile.cos, columns.block(token, count, height, count));
+        if (halves)
+          rearrange(tile.cos, columns.middle_rows(token, height).middle_cols(count, count));
       }
       visit_(AngleTile<C>::over(columns.read_only(), source_.layout(), range.first, pair, count));
     }

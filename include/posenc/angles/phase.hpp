@@ -45,7 +45,7 @@ class TurnRate {
     whole_ = multiply_high(mantissa, inverse_tau_high) + (high_ < carried ? 1 : 0);
     // Zero and subnormals shift out altogether, hidden bit and all.
     for (std::uint64_t shift = 1075 - (bits >> 52U & 0x7FFU); shift > 0;) {
-      const std::uint64_t step = lesser<std::uint64_t>(shift, 63);
+      const auto step = lesser<std::uint64_t>(shift, 63);
       low_ = low_ >> step | high_ << (64 - step);
       high_ = high_ >> step | whole_ << (64 - step);
       whole_ >>= step;

@@ -46,16 +46,22 @@ concept Dense = requires(const std::remove_cvref_t<X>& x) {
 };
 
 template <class X>
-concept Direct = Dense<X> &&(std::remove_cvref_t<X>::Flags& Eigen::DirectAccessBit) != 0;
+inline constexpr bool has_direct_access = (X::Flags & Eigen::DirectAccessBit) != 0;
+
+template <class X>
+concept Direct = Dense<X> && has_direct_access<std::remove_cvref_t<X>>;
 
 template <class X>
 concept Writable = Direct<X> && requires(X& x) {
   { x.data() } -> std::same_as<ScalarOf<X>*>;
 };
 
+template <class U, class T>
+concept NarrowFormOf = SixteenBit<U> && std::same_as<T, float>;
+
 /// Whether an encoder of T takes matrices of U.
 template <class T, class U>
-concept Takes = std::same_as<T, U> ||(std::same_as<T, float>&& SixteenBit<U>);
+concept Takes = std::same_as<T, U> || NarrowFormOf<U, T>;
 
 template <class T, class X>
 constexpr bool check_readable() {

@@ -33,17 +33,20 @@ template <class Encoder>
 using MatrixFor = RowMatrix<typename Encoder::Scalar>;
 
 template <class Encoder>
-concept HasEncodeEmbeddings = requires(const Encoder& pe, MatrixFor<Encoder>& x, Positions at) {
+concept CoversEmbeddings = !Acts<Encoder, ActsOn::Embeddings> ||
+                           requires(const Encoder& pe, MatrixFor<Encoder>& x, Positions at) {
   pe.encode_embeddings(x, at);
 };
 
 template <class Encoder>
-concept HasEncodeQk = requires(const Encoder& pe, MatrixFor<Encoder>& x, Positions at) {
+concept CoversQueriesAndKeys = !Acts<Encoder, ActsOn::QueriesAndKeys> ||
+                               requires(const Encoder& pe, MatrixFor<Encoder>& x, Positions at) {
   pe.encode_qk(x, x, at);
 };
 
 template <class Encoder>
-concept HasBiasScores = requires(const Encoder& pe, MatrixFor<Encoder>& x, Positions at) {
+concept CoversScores = !Acts<Encoder, ActsOn::Scores> ||
+                       requires(const Encoder& pe, MatrixFor<Encoder>& x, Positions at) {
   pe.bias_scores(x, Index{}, at, at);
 };
 
@@ -55,11 +58,8 @@ concept HasBiasScores = requires(const Encoder& pe, MatrixFor<Encoder>& x, Posit
 ///     QueriesAndKeys   encode_qk(q, k, positions)
 ///     Scores           bias_scores(scores, head, q_positions, k_positions)
 template <class Encoder>
-concept PositionEncoder = detail::DeclaresItself<Encoder> &&
-    (!detail::Acts<Encoder, ActsOn::Embeddings> || detail::HasEncodeEmbeddings<Encoder>)&&(
-        !detail::Acts<Encoder, ActsOn::QueriesAndKeys> ||
-        detail::HasEncodeQk<Encoder>)&&(!detail::Acts<Encoder, ActsOn::Scores> ||
-                                        detail::HasBiasScores<Encoder>);
+concept PositionEncoder = detail::DeclaresItself<Encoder> && detail::CoversEmbeddings<Encoder> &&
+    detail::CoversQueriesAndKeys<Encoder> && detail::CoversScores<Encoder>;
 
 /// No position encoding.
 template <class T>

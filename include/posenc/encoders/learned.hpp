@@ -197,7 +197,7 @@ class LearnedPE {
       const bool padding = position.whole == padding_position;
       count = padding ? 1 : reader.run_length(token, position, range.end() - token);
       use(token,
-          padding ? *options_.padding_row
+          padding ? options_.padding_row.value_or(0)
                   : options_.row_offset + static_cast<Index>(position.whole),
           count);
     }

@@ -83,7 +83,7 @@ struct TokenSplitter {
   /// Calls `work` on ranges that cover a matrix's tokens.
   static void run(const Executor& executor, Index tokens, Index width,
                   FunctionRef<TokenRange> work) {
-    const Index wanted = lesser<Index>(executor.concurrency_, tokens * width / min_elements_a_part);
+    const auto wanted = lesser<Index>(executor.concurrency_, tokens * width / min_elements_a_part);
     if (wanted <= 1 || tokens <= granule) {
       if (tokens > 0 && width > 0) work({0, tokens});
       return;

@@ -79,6 +79,9 @@ struct Adjacent {
     V::store_zipped(to, V::load_unzipped(from));
   };
 
+  /// How pairs then lie in registers: unzipping interleaved ones makes halves of them.
+  static constexpr Pairing held_as(Pairing pairing) { return unzipped ? Pairing::Halves : pairing; }
+
   POSENC_DETAIL_INLINE static Two<C> load(const S* from) {
     if constexpr (unzipped) {
       return V::load_unzipped(from);
@@ -97,17 +100,13 @@ struct Adjacent {
   }
 };
 
-/// How pairs lie in registers: unzipping interleaved ones makes halves of them.
-template <Pairing P, class S, class D>
-inline constexpr Pairing held_as = Adjacent<S, D>::unzipped ? Pairing::Halves : P;
-
 /// Several heads, two vectors of pairs at a time, with the angles held in registers across them.
 template <Pairing P, class S, class D, class C = Compute<S>>
 POSENC_DETAIL_INLINE void rotate_group(const Run<S, D>& run, const Loop& heads,
                                        const Two<C>& signs) {
   using V = Simd<C>;
   using Memory = Adjacent<S, D>;
-  using Held = Turn<held_as<P, S, D>, C>;
+  using Held = Turn<Memory::held_as(P), C>;
   for (Index i = 0; i < run.pairs; i += 2 * V::width) {
     Held low = Held::load(run.sin + i, run.cos + i, signs);
     Held high = Held::load(run.sin + i + V::width, run.cos + i + V::width, signs);
@@ -142,7 +141,8 @@ POSENC_DETAIL_INLINE void rotate_group(const Run<S, D>& run, const Loop& heads,
 template <Pairing P, bool Grouped, class S, class D>
 POSENC_DETAIL_NOINLINE void rotate(Tag /*isa*/, const RotateJob<S, D>& job) {
   using C = Compute<S>;
-  const Two<C> signs = Turn<(Grouped ? held_as<P, S, D> : P), C>::signs(job.backward);
+  constexpr Pairing held = Grouped ? Adjacent<S, D>::held_as(P) : P;
+  const Two<C> signs = Turn<held, C>::signs(job.backward);
   const Index group = Grouped ? job.group : 1;
   for (Index outer = 0; outer < job.outer.count; ++outer) {
     for (Index head = 0; head < job.heads.count; head += group) {

@@ -13,7 +13,7 @@ namespace posenc {
 namespace detail {
 
 template <class List>
-concept MaskList = (ContiguousList<List> || EigenList<List>)&&std::is_arithmetic_v<ElementOf<List>>;
+concept MaskList = AnyList<List> && std::is_arithmetic_v<ElementOf<List>>;
 
 template <class List>
 concept IntegerList = IdList<List> && Integer<ElementOf<List>>;

@@ -78,7 +78,7 @@ struct Simd<float> {
   POSENC_DETAIL_INLINE static void store(BFloat16* to, Vector v) {
     const __m256i bits = _mm256_castps_si256(v);
     const __m256i size = _mm256_and_si256(bits, _mm256_set1_epi32(0x7FFF'FFFF));
-    const __m256i is_nan = _mm256_cmpgt_epi32(size, _mm256_set1_epi32(0x7F80'0000));
+    const __m256i is_nan = _mm256_cmpgt_epi32(size, _mm256_set1_epi32(half_format::float_infinity));
     const __m256i odd = _mm256_and_si256(_mm256_srli_epi32(bits, 16), _mm256_set1_epi32(1));
     const __m256i rounded =
         _mm256_add_epi32(_mm256_add_epi32(bits, _mm256_set1_epi32(0x7FFF)), odd);
@@ -87,7 +87,7 @@ struct Simd<float> {
         to, _mm_packus_epi32(_mm256_castsi256_si128(narrow), _mm256_extracti128_si256(narrow, 1)));
   }
 
-  // Optional: sixteen values as the even ones and the odd ones. Converting them takes no shuffle,
+  // Optional: sixteen values as the even ones and the odd ones. That takes no shuffle,
   // and rounds two vectors for the price of one.
   POSENC_DETAIL_INLINE static Two load_unzipped(const BFloat16* from) {
     __m256i all = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from));
