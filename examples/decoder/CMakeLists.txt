@@ -6,7 +6,7 @@ include(CheckCXXCompilerFlag)
 check_cxx_compiler_flag(-march=native POSENC_HAS_MARCH_NATIVE)
 if(POSENC_HAS_MARCH_NATIVE)
   target_compile_options(posenc_decoder PRIVATE -march=native)
-  # g++ 12 warns about its own AVX-512 headers.
+  # g++ 12 warns about its own AVX-512 headers. The last flag is for clang, which lacks the second.
   target_compile_options(posenc_decoder PRIVATE
-                         "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized;-Wno-maybe-uninitialized>")
+                         -Wno-uninitialized -Wno-maybe-uninitialized -Wno-unknown-warning-option)
 endif()

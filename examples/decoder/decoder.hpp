@@ -17,6 +17,7 @@ namespace decoder {
 template <posenc::PositionEncoder Encoder>
 class Decoder {
  public:
+  // NOLINTNEXTLINE(modernize-pass-by-value): moving a RoPE copies it.
   Decoder(const Model& model, const Encoder& encoder, Index capacity,
           std::int64_t first_position = 0)
       : model_(model), encoder_(encoder), capacity_(capacity), first_position_(first_position) {
