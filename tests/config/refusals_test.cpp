@@ -28,6 +28,38 @@ void expect_refused(std::initializer_list<Refusal> refusals, const LoadOptions& 
   }
 }
 
+TEST(Refusals, OfSettingsThatAnAddedScalingWouldLose) {
+  expect_refused({
+      {"qwen3",
+       R"("rope_parameters": {"rope_theta": 1e6}, "rope_scaling": {"type": "linear", "factor": 4})",
+       "rope_parameters.rope_theta is 1000000, but rope_scaling replaces"},
+      {"phi",
+       R"("rope_parameters": {"partial_rotary_factor": 0.75}, "rope_scaling": {"type": "linear", "factor": 4})",
+       "rope_parameters.partial_rotary_factor is 0.75"},
+      {"qwen2_vl_text",
+       R"("head_dim": 128, "rope_parameters": {"mrope_section": [32, 16, 16]}, "rope_scaling": {"type": "linear", "factor": 4})",
+       "rope_parameters.mrope_section is a list of 3"},
+      {"qwen2_5_vl", R"("text_config": {}, "rope_scaling": {"type": "yarn", "factor": 4})",
+       "rope_scaling does not reach text_config"},
+  });
+}
+
+TEST(Refusals, OfOtherPositionSchemesInAnUnknownModel) {
+  expect_refused(
+      {{"homemade", R"("head_dim": 8, "use_dynamic_ntk": true)", "use_dynamic_ntk is true"},
+       {"homemade", R"("head_dim": 8, "alibi": true)", "alibi is true"},
+       {"homemade", R"("head_dim": 8, "position_embedding_type": "absolute")",
+        "position_embedding_type is"}},
+      {.pairing = posenc::Pairing::Halves});
+}
+
+TEST(Refusals, OfGlobalLayersExceptInAWindowlessExaone) {
+  const char* keys = R"("sliding_window": null)";
+  const LoadOptions global{.layer_type = "full_attention"};
+  expect_refused({{"cohere2", keys, "has no RoPE in its full_attention layers"}}, global);
+  EXPECT_EQ(read_rope_config(config("exaone4", keys), global).options.base, 10000);
+}
+
 TEST(Refusal, NamesTheCallTheSourceTheKeyAndTheValue) {
   const json llava = config("llava", R"("text_config": {"rope_scaling": {"rope_theta": "big"}})");
   EXPECT_TRUE(fails_with(R"(posenc::hf::read_rope_config: parsed JSON: )"
@@ -39,7 +71,8 @@ TEST(Refusal, UnknownModelTypes) {
   expect_refused({
       {"novel", R"("rope_theta": 1e4)", R"(model_type "novel" is unknown, and a config does not)"},
       {"novel", "", "is unknown, and the config has no RoPE keys; if the model has RoPE, set"},
-      {"novel", R"("text_config": {})", "text_config.model_type is missing, so set .pairing"},
+      {"novel", R"("text_config": {})",
+       "text_config.model_type is missing; if this is a model's config, set .pairing"},
       {"llava", "", "text_config is missing"},
   });
   expect_refused({{"novel", "", "hidden_size is missing"},

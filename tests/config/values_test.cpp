@@ -105,8 +105,9 @@ TEST(Scaling, Llama3ReadsItsFactorUnderEverySpelling) {
 TEST(Scaling, RopeScalingReplacesRopeParametersUnlessEmpty) {
   json llama = config("llama", R"("rope_parameters": {"rope_theta": 500}, "rope_scaling": {})");
   EXPECT_EQ(read_rope_config(llama).options.base, 500);
-  llama["rope_scaling"] = {{"type", "linear"}, {"factor", 4}};
-  EXPECT_EQ(read_rope_config(llama).options.base, 10000);
+  llama["rope_parameters"].update({{"rope_type", "linear"}, {"factor", 2}});
+  llama["rope_scaling"] = {{"type", "linear"}, {"factor", 4}, {"rope_theta", 500}};
+  EXPECT_EQ(read_rope_config(llama).options.base, 500);
   EXPECT_EQ(frequencies(load(llama))[0], 0.25);
 }
 

@@ -63,7 +63,10 @@ class Block {
 class Blocks {
  public:
   explicit Blocks(const Scope& scope)
-      : scope_(scope), scaling_(scope["rope_scaling"]), main_(scope["rope_parameters"]) {
+      : scope_(scope),
+        scaling_(scope["rope_scaling"]),
+        main_(scope["rope_parameters"]),
+        replaced_(main_.source(), nullptr) {
     const Family& family = scope.family();
     const bool has_scaling = !scaling_.keys().empty();
     if (has_scaling && !family.reads_rope_scaling) {
@@ -71,7 +74,7 @@ class Blocks {
     }
     // Where each layer type has a rule, a flat rope_scaling adds to rope_parameters.
     if (has_scaling && (!has_rules() || is_keyed(scaling_))) {
-      main_ = std::exchange(scaling_, Field(scaling_.source(), nullptr));
+      replaced_ = std::exchange(main_, std::exchange(scaling_, Field(scaling_.source(), nullptr)));
     }
     if (!family.has_block && !main_.keys().empty()) {
       main_.refuse({"but this model's code reads no RoPE block"});
@@ -134,6 +137,11 @@ class Blocks {
     return Block({own});
   }
 
+  /// The rope_parameters that a rope_scaling took the place of, if any.
+  [[nodiscard]] Field replaced_for(std::string_view layer_type) const {
+    return is_keyed(replaced_) ? replaced_[layer_type] : replaced_;
+  }
+
  private:
   [[nodiscard]] bool has_rules() const { return !scope_.family().layer_rules[0].name.empty(); }
 
@@ -163,6 +171,7 @@ class Blocks {
   const Scope& scope_;
   Field scaling_;
   Field main_;
+  Field replaced_;
   std::unique_ptr<Json> stand_in_;
   bool is_written_ = true;
   bool must_be_keyed_ = false;

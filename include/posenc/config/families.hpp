@@ -45,6 +45,7 @@ inline constexpr Family falcon{.hidden_keys = {"n_embed", "hidden_size"},
 inline constexpr Family granite4{.rope_switch = {"position_embedding_type", R"("rope")"}};
 inline constexpr Family own_bases{.reads_layer_bases = true};
 inline constexpr Family local_only{.global_layers_skip = true};
+inline constexpr Family exaone{.global_layers_skip = true, .windowless_rotates = true};
 inline constexpr Family cohere_moe{.reads_rope_scaling = false, .global_layers_skip = true};
 inline constexpr Family olmo_nope{.null_base_is_no_rope = true};
 inline constexpr Family zamba2{.head_dim_keys = {"attention_head_dim", "head_dim"},

@@ -64,6 +64,7 @@ struct Family {
   bool reads_length_mscales = false;  ///< short_mscale and long_mscale are attention factors.
   bool yarn_is_longrope = false;
   bool global_layers_skip = false;  ///< Beside local layers, full_attention ones have no RoPE.
+  bool windowless_rotates = false;  ///< Unless sliding_window is null.
   bool null_base_is_no_rope = false;
   bool turns_backwards = false;
 };

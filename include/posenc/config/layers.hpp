@@ -72,8 +72,8 @@ inline void require_rope(const Layers& layers) {
       scope.fail({"has no RoPE unless ", written.path(), " is ", choice.on});
     }
   }
-  // EXAONE 4 without a sliding window rotates in every layer.
-  const bool skips_global = family.global_layers_skip && !scope["sliding_window"].is_null();
+  const bool skips_global = family.global_layers_skip &&
+                            !(family.windowless_rotates && scope["sliding_window"].is_null());
   if (layers.type == "linear_attention" || (layers.type == "full_attention" && skips_global)) {
     scope.fail({"has no RoPE in its ", layers.type, " layers"});
   }

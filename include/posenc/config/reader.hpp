@@ -72,12 +72,17 @@ inline Pairing read_pairing(const Scope& scope) {
 /// Nothing is known of an unlisted model's code, so any RoPE key that went unread may matter.
 inline void refuse_unknown_keys(const Scope& scope) {
   for (const std::string_view key : scope.object.keys()) {
-    if (!mentions_rope(key) || !scope[key] || scope[key].is(false)) continue;
+    const bool bears_on_position =
+        mentions_rope(key) ||
+        has_word("alibi position_embedding_type use_dynamic_ntk use_logn_attn", ' ', key);
+    const Field value = scope[key];
+    if (!bears_on_position || !value || value.is(false) || value.is("rope") || value.is("rotary"))
+      continue;
     if (!has_word("partial_rotary_factor qk_rope_head_dim rope_interleave rope_interleaved "
                   "rope_parameters rope_scaling rope_theta rotary rotary_dim rotary_emb_base "
                   "rotary_pct",
                   ' ', key)) {
-      scope[key].refuse({"and its meaning for this model type is unknown"});
+      value.refuse({"and its meaning for this model type is unknown"});
     }
   }
 }
@@ -105,6 +110,28 @@ inline Scaling turned_backwards(const Scope& scope, Schedule schedule) {
                            .attention_factor = schedule.attention_factor};
 }
 
+/// Adding a model card's rope_scaling to a newer config would otherwise lose its base unnoticed.
+inline void refuse_lost_settings(const Field& replaced, Block& block, double base,
+                                 double fraction) {
+  const auto require_kept = [](const Field& setting, bool kept) {
+    if (!setting || kept) return;
+    setting.fail(
+        {"is ", setting.shown(), ", but rope_scaling replaces that whole block; merge the two"});
+  };
+  require_kept(replaced["rope_theta"], replaced["rope_theta"].is(base));
+  require_kept(replaced["partial_rotary_factor"], replaced["partial_rotary_factor"].is(fraction));
+  require_kept(replaced["mrope_section"], static_cast<bool>(block.take("mrope_section")));
+}
+
+/// A scaling added at the top of a multimodal config does not reach its language model.
+inline void refuse_stranded_scaling(const Field& root, const Scope& scope, const Scaling& used) {
+  const Field outer = root["rope_scaling"];
+  if (scope.object.path().empty() || used.name() != "none" || !outer.is_object()) return;
+  if (outer["factor"] && !outer["factor"].is(1)) {
+    outer.fail({"does not reach ", scope.object.path(), ", which is unscaled; move it there"});
+  }
+}
+
 inline RoPEOptions read_options(const Layers& layers, const Blocks& blocks, Index head_dim) {
   const Scope& scope = layers.scope;
   const LayerRule* rule = blocks.rule_for(layers.type);
@@ -127,6 +154,7 @@ inline RoPEOptions read_options(const Layers& layers, const Blocks& blocks, Inde
                       .scaling = scheme.read(rotary_dim / 2, turning),
                       .axes = read_axes(scope, block, rotary_dim / 2)};
   block.refuse_leftovers(scheme.name());
+  refuse_lost_settings(blocks.replaced_for(layers.type), block, options.base, turning);
   return options;
 }
 
@@ -144,6 +172,8 @@ inline hf::RoPEConfig read_config(const Field& root, const hf::LoadOptions& load
                         .head_dim = read_head_dim(layers),
                         .pairing = load.pairing ? *load.pairing : read_pairing(scope)};
   config.options = read_options(layers, blocks, config.head_dim);
+  if (load.sub_config.empty() && layers.type.empty())
+    refuse_stranded_scaling(root, scope, config.options.scaling);
   Schedule schedule = checked_schedule(root.source(), config);
   if (scope.family().turns_backwards) {
     config.options.scaling = turned_backwards(scope, std::move(schedule));

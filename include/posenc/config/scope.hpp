@@ -117,7 +117,8 @@ inline Scope unwrap(Scope scope) {
 
 [[noreturn]] inline void fail_unlisted(const Scope& scope) {
   const char* remedy = "set .pairing to Pairing::Halves or Pairing::Interleaved";
-  if (scope.type.empty()) scope["model_type"].fail({"is missing, so ", remedy});
+  if (scope.type.empty())
+    scope["model_type"].fail({"is missing; if this is a model's config, ", remedy});
   const auto keys = scope.object.keys();
   if (std::any_of(keys.begin(), keys.end(), mentions_rope)) {
     scope.fail({"is unknown, and a config does not say how channels pair; ", remedy});
