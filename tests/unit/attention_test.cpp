@@ -97,6 +97,12 @@ TEST(Scores, TakeTheStepsInOrder) {
                  attention_scores(NoPE<float>{}, q, uniform(1, 3), starting_at(0), starting_at(0)));
 }
 
+TEST(Scores, EmbedQueriesAndKeysAtTheirOwnPositions) {
+  const LearnedPE<float> pe(row_of({2, 3, 5}).transpose());
+  const Floats zero = Floats::Zero(1, 1);
+  EXPECT_EQ(attention_scores(pe, zero, zero, starting_at(2), starting_at(1))(0), 5 * 3);
+}
+
 TEST(Scores, WorkInSixteenBits) {
   const auto q = uniform<Eigen::half>(3, 8);
   const auto k = uniform<Eigen::half>(5, 8, 2);

@@ -84,6 +84,13 @@ TEST(T5Bias, IsTheSameInEitherStorageOrder) {
   EXPECT_EQ(t5.bucket(INT64_MIN), 15);
 }
 
+TEST(T5Bias, AWholeEdgeOpensItsBucket) {
+  // Bucket 9 starts at 5 * 32^(4/5) = 80, which pow overshoots.
+  const T5Bias<float> t5(uniform(10, 1), T5Direction::Causal, {.max_distance = 160});
+  EXPECT_EQ(t5.bucket(-79), 8);
+  EXPECT_EQ(t5.bucket(-80), 9);
+}
+
 TEST(T5Bias, RefusesBadInput) {
   const T5Bias<float> t5(uniform(32, 2), T5Direction::Causal);
   Floats scores = Floats::Zero(2, 2);

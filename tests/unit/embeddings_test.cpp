@@ -21,6 +21,13 @@ TEST(Sinusoidal, TakesOddWidths) {
   EXPECT_REFUSED("dim must be even, got 5", SinusoidalPE<float>(5).dot_at_offset(1));
 }
 
+TEST(Sinusoidal, FillsAWideTableWithWhatItAdds) {
+  for (const Pairing layout : pairings) {
+    const SinusoidalPE<float> pe(1024, {.layout = layout});
+    EXPECT_EQ(pe.table(3), applied(pe, Floats::Zero(3, 1024), starting_at(0)));
+  }
+}
+
 TEST(Sinusoidal, ShiftsByAMatrixAndDotsByOffset) {
   for (const SinusoidalPE<double>& pe :
        {SinusoidalPE<double>(32),
@@ -141,6 +148,16 @@ TEST(Learned, ResizesAGridToTheSizeAsked) {
   EXPECT_EQ(column_of(pe.resized_grid({37, 37}, {37, 37}, {.class_rows = 1})), column_of(pe));
   EXPECT_REFUSED("the table's 1370 positions, got 0 and 37 x 37",
                  pe.resized_grid({37, 37}, {39, 39}));
+}
+
+TEST(Learned, ResizesAGridAfterItsReservedRows) {
+  const Floats table = uniform(2 + 1 + 2 * 2, 3);
+  const auto resized =
+      LearnedPE<float>(table, {.row_offset = 2}).resized_grid({2, 2}, {3, 3}, {.class_rows = 1});
+  const auto patches = LearnedPE<float>(table.bottomRows(4)).resized_grid({2, 2}, {3, 3});
+  ASSERT_EQ(resized.max_positions(), 1 + 3 * 3);
+  EXPECT_EQ(resized.weights().topRows(3), table.topRows(3));
+  EXPECT_EQ(resized.weights().bottomRows(9), patches.weights());
 }
 
 TEST(Learned, AntialiasesAsPyTorchDoes) {

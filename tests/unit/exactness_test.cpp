@@ -45,6 +45,12 @@ void expect_exact_rope() {
 TEST(Exactness, RoPEInFloat) { expect_exact_rope<float>(); }
 TEST(Exactness, RoPEInDouble) { expect_exact_rope<double>(); }
 
+// About one frequency in 5,000 carries into the top word when it is converted to turns.
+TEST(Exactness, FrequenciesWhoseConversionCarries) {
+  expect_exact(
+      RoPE<double>(4, Pairing::Halves, {.scaling = CustomFrequencies{{0.11563, -0.97658}}}));
+}
+
 template <class T>
 void expect_exact_table() {
   const SinusoidalPE<T> pe(64);

@@ -170,6 +170,7 @@ void expect_large_matrices_like_small_ones(Index tokens, Index heads) {
 TEST(Property, LargeMatricesGetTheSameBits) {
   expect_large_matrices_like_small_ones<float>(4067, 3);
   expect_large_matrices_like_small_ones<float>(67, 801);
+  expect_large_matrices_like_small_ones<float>(66, 801);  // a tail that four streams cannot share
   expect_large_matrices_like_small_ones<Eigen::bfloat16>(67, 1601);
 }
 

@@ -110,6 +110,7 @@ TEST_F(Refusal, OfPositionsOutsideATable) {
                  learned.apply(x, starting_at(445)));
   EXPECT_REFUSED("position -1 is outside", learned.apply(x, Ids{0, 1, 2, -1}));
   EXPECT_REFUSED("whole numbers, got 2.5", learned.apply(x, std::vector<double>{0, 1, 2, 2.5}));
+  EXPECT_REFUSED("whole numbers, got 0.5", learned.apply(x, std::vector<double>{0, 0.5, 1, 2}));
   const RoPE<float> dynamic(8, Pairing::Halves, {.scaling = DynamicNtkScaling{2, 100}});
   EXPECT_REFUSED("position 100 is past the length 100", dynamic.apply(x, starting_at(97)));
   EXPECT_REFUSED("call for_length", dynamic.for_length(200).rotation(Ids{200}));

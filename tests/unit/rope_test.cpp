@@ -84,6 +84,14 @@ TEST(RoPE, DecodesAsItPrefills) {
   EXPECT_TRUE(same_bits(at(rope, 5, x.row(5)), at(rope, 0, x).row(5)));
 }
 
+TEST(RoPE, KeepsEachFractionWhenWholePartsCountUp) {
+  const RoPE<float> rope(16, Pairing::Halves);
+  const Doubles positions = Eigen::Vector4d(0, 1.5, 2.25, 3);
+  const Floats x = uniform(4, 16);
+  EXPECT_TRUE(close_to(applied(rope, x, on_axes(positions)),
+                       true_rotation(rope, x.cast<double>(), positions), 5e-7));
+}
+
 TEST(RoPE, TakesEverySpellingOfAPosition) {
   const RoPE<float> rope(32, Pairing::Interleaved, {.axes = Axes::blocked({4, 6, 6})});
   const Floats x = uniform(3, 32);

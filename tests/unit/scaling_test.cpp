@@ -63,6 +63,12 @@ TEST(Scaling, LongRopeCanChangeOnlyItsMagnitude) {
   EXPECT_TRUE(scaled(4, scheme).keys_stale_at(5000));
 }
 
+TEST(Scaling, LongRopeKeepsAGivenMagnitudePastTheTrainedLength) {
+  LongRopeScaling scheme = long_rope();
+  scheme.attention_factor = 1.1;
+  EXPECT_EQ(scaled(4, scheme).for_length(5000).attention_factor(), 1.1);
+}
+
 TEST(Scaling, OnlyLengthDependentSchemesHaveALimit) {
   const auto rope = scaled(4, long_rope());
   EXPECT_EQ(rope.max_length(), 4096);
@@ -99,6 +105,18 @@ TEST(Scaling, YarnRoundsItsRampOnlyWhenTold) {
   EXPECT_NEAR(frequency(scaled(64, YarnScaling{32, 4096}, 150000), 17), 2.279478e-4, 1e-10);
 }
 
+TEST(Scaling, YarnsRampStartsNoEarlierThanTheFirstPair) {
+  // The betas give pairs -1 to 2, which becomes 0 to 2.
+  const auto rope = scaled(8, YarnScaling{4, 64});
+  EXPECT_EQ(frequency(rope, 0), 1.0);
+  EXPECT_DOUBLE_EQ(frequency(rope, 1), 0.0625);
+}
+
+TEST(Scaling, YarnsRampMayEndPastTheLastPair) {
+  // It runs from pair 2 to pair 5, so the last pair is only a third of the way along.
+  EXPECT_DOUBLE_EQ(frequency(scaled(8, YarnScaling{4, 65536}), 3), 0.00075);
+}
+
 TEST(Scaling, YarnMagnitudes) {
   YarnScaling yarn{40, 4096};
   EXPECT_NEAR(scaled(64, yarn).attention_factor(), 1.368888, 1e-6);
@@ -112,6 +130,12 @@ TEST(Scaling, YarnMagnitudes) {
   yarn.attention_factor = 0.5;
   EXPECT_EQ(scaled(64, yarn).attention_factor(), 0.5);
   EXPECT_EQ(scaled(64, YarnScaling{0.5, 4096}).attention_factor(), 1.0);
+}
+
+TEST(Scaling, ProportionalRoundsItsPairsDown) {
+  const auto rope = scaled(8, ProportionalScaling{0.7});
+  EXPECT_DOUBLE_EQ(frequency(rope, 1), 0.1);
+  EXPECT_EQ(frequency(rope, 2), 0.0);
 }
 
 TEST(Scaling, TakesTheCallersOwnNumbers) {

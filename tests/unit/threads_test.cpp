@@ -76,6 +76,14 @@ TEST(Threads, AreUsedOnlyForLargeInputs) {
   EXPECT_EQ(executor.parts_run, 4);
 }
 
+TEST(Threads, GetNoPartPastTheLastToken) {
+  // Work enough for four, but parts are multiples of 32 tokens.
+  const CountingExecutor executor{4};
+  Floats x = Floats::Zero(65, 8192);
+  RoPE<float>(128, Pairing::Halves).apply(x, starting_at(0), {}, executor);
+  EXPECT_EQ(executor.parts_run, 3);
+}
+
 TEST(Threads, InsideThePoolDoNotWaitForEachOther) {
   Eigen::ThreadPool pool(2);
   Eigen::Barrier done(1);
