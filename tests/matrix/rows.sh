@@ -110,12 +110,11 @@ row_min_max_macros() {
     echo '#define max(a, b) (((a) > (b)) ? (a) : (b))'
     find "$POSENC_ROOT/include" -name '*.hpp' -printf '#include <%P>\n'
     echo 'static_assert(min(1, 2) + max(1, 2) == 3, "the macros are still defined");'
+    # Nor may posenc leave behind a macro without its prefix.
+    find "$POSENC_ROOT/include" -type f -exec sed -n -E '/POSENC_/!s/^# *define (\w+).*/\1/p' {} + |
+      sed 's/.*/#ifdef &\n#error "posenc leaves & defined"\n#endif/'
   } >every_header.cpp
   compile -fopenmp -fsyntax-only every_header.cpp
-
-  if grep -r -P '^# *(define|undef) (?!POSENC_)' "$POSENC_ROOT/include"; then
-    die "these macros are not posenc's to touch"
-  fi
 }
 
 row_conan() {
