@@ -79,6 +79,14 @@ auto span_of_temporary(const RoPE& rope) {
 #endif
 }
 
+auto view_of_temporary(const Eigen::MatrixXf& weights) {
+#ifdef VIEW_OF_TEMPORARY
+  return posenc::LearnedPE<float>::view(Eigen::Ref<const posenc::RowMatrix<float>>(weights));
+#else
+  return posenc::LearnedPE<float>::view(weights.topRows(4));
+#endif
+}
+
 void no_pairing() {
 #ifdef NO_PAIRING
   const RoPE rope(8);

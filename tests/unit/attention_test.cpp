@@ -103,6 +103,13 @@ TEST(Scores, EmbedQueriesAndKeysAtTheirOwnPositions) {
   EXPECT_EQ(attention_scores(pe, zero, zero, starting_at(2), starting_at(1))(0), 5 * 3);
 }
 
+TEST(Scores, TakeVariantsAndArrays) {
+  const std::variant<NoPE<float>, Quadratic> pe = Quadratic{};
+  const Floats q = row_of({1, 2});
+  EXPECT_EQ(attention_scores(pe, q.array(), q, starting_at(2), starting_at(0))(0), 1);
+  EXPECT_EQ(check_offset_invariance(pe, q, q, 9).max_drift, 0);
+}
+
 TEST(Scores, WorkInSixteenBits) {
   const auto q = uniform<Eigen::half>(3, 8);
   const auto k = uniform<Eigen::half>(5, 8, 2);
@@ -155,6 +162,7 @@ TEST(Positions, CanBeReadByAUsersEncoder) {
   EXPECT_EQ(on_axes(ids).axes(), 2);
   EXPECT_EQ(on_axes(ids).at(1, 1), 4);
   EXPECT_EQ(starting_at(-2.5).at(3, 2), 0.5) << "one axis stands for all";
+  EXPECT_NEAR(starting_at(-1e-12).at(0), -1e-12, 0x1p-64);
   EXPECT_REFUSED("token must be from 0 to 1, got 2", on_axes(ids).at(2));
   EXPECT_REFUSED("axis must be from 0 to 1, got 2", on_axes(ids).at(0, 2));
   EXPECT_REFUSED("token must be from 0", starting_at(0).at(-1));

@@ -53,6 +53,7 @@ TEST(ALiBi, RefusesBadInput) {
   EXPECT_TRUE(scores.isZero(0));
   EXPECT_REFUSED("heads must be from 1", ALiBi<float>(0));
   EXPECT_REFUSED("each of the 2 heads, got 1", ALiBi<float>(2, {.slopes = {1}}));
+  EXPECT_REFUSED("a slope times the scale", ALiBi<float>(1, {.slopes = {1e200}, .scale = 1e200}));
   EXPECT_REFUSED("not both", ALiBi<float>(1, {.max_bias = 4, .slopes = {1}}));
   EXPECT_REFUSED("count must be from 1 to 4, got 5", ALiBi<float>(8).shard(4, 5));
 }
@@ -89,6 +90,14 @@ TEST(T5Bias, AWholeEdgeOpensItsBucket) {
   const T5Bias<float> t5(uniform(10, 1), T5Direction::Causal, {.max_distance = 160});
   EXPECT_EQ(t5.bucket(-79), 8);
   EXPECT_EQ(t5.bucket(-80), 9);
+}
+
+TEST(T5Bias, OutlivesAMove) {
+  T5Bias<float> first(uniform(32, 2), T5Direction::Causal, {.max_distance = 64});
+  const T5Bias<float> second = std::move(first);  // NOLINT(performance-move-const-arg)
+  EXPECT_EQ(first.bucket(-64), 31);               // NOLINT(bugprone-use-after-move)
+  EXPECT_EQ(second.direction(), T5Direction::Causal);
+  EXPECT_EQ(second.options().max_distance, 64);
 }
 
 TEST(T5Bias, RefusesBadInput) {

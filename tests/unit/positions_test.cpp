@@ -10,9 +10,10 @@ TEST(PositionBuilder, DoesNotCountPadding) {
   left.append_mask(std::vector<int>{0, 0, 1, 1, 1});
   EXPECT_EQ(ids_of(left), (Ids{0, 0, 0, 1, 2}));
   EXPECT_EQ(left.next(), 3);
-  EXPECT_EQ(ids_of(PositionBuilder().append_mask(std::array{true, true, false},
+  EXPECT_EQ(ids_of(PositionBuilder().append_mask(std::vector<bool>{true, true, false},
                                                  {.start = 5, .padding = -1})),
             (Ids{5, 6, -1}));
+  EXPECT_EQ(ids_of(PositionBuilder().append_mask(Eigen::Array3i(1, 7, 9) != 1)), (Ids{0, 0, 1}));
   const Eigen::MatrixXf batch{{1, 1, 1}, {0, 1, 1}};
   EXPECT_EQ(ids_of(PositionBuilder().append_mask(batch.row(0)).append_mask(batch.row(1))),
             (Ids{0, 1, 2, 0, 0, 1}));

@@ -55,6 +55,7 @@ TEST_F(Refusal, OfABadLastPosition) {
                  rope.apply(x, starting_at((std::int64_t{1} << 62) - 3)));
   EXPECT_REFUSED("starting_at", starting_at(nan));
   EXPECT_REFUSED("RoPE::shift", rope.shift(x, nan));
+  EXPECT_REFUSED("pass a signed distance", rope.shift(x, 0U - 256U));
 }
 
 TEST_F(Refusal, OfShapesThatDisagree) {

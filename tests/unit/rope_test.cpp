@@ -147,6 +147,15 @@ TEST(RoPE, TakesEveryKindOfEigenView) {
   EXPECT_TRUE(same_bits(vector.transpose(), expected.row(0)));
 }
 
+TEST(RoPE, TakesAReshapedRowOfAColumnMajorMatrix) {
+  const RoPE<float> rope(8, Pairing::Halves);
+  Eigen::MatrixXf x = uniform(16, 16);
+  Floats expected = x;
+  rope.apply(Eigen::Map<Floats>(&expected(1, 0), 2, 8), starting_at(3));
+  rope.apply(x.row(1).reshaped<Eigen::RowMajor>(2, 8), starting_at(3));
+  EXPECT_TRUE(same_bits(x, expected));
+}
+
 TEST(RoPE, AcceptsEmptyMatrices) {
   const RoPE<float> rope(8, Pairing::Halves);
   for (Floats empty : {Floats(0, 16), Floats(5, 0), Floats(0, 0)}) {

@@ -55,7 +55,8 @@ void expect_same_bits_with(Executor executor) {
 
 TEST(Threads, OfEigensPoolKeepTheBits) {
   Eigen::ThreadPool pool(3);
-  expect_same_bits_with(ThreadPoolExecutor(pool));
+  const Executor kept = ThreadPoolExecutor(pool);  // outlives the adapter
+  expect_same_bits_with(kept);
 }
 
 #ifdef _OPENMP

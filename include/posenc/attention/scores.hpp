@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cmath>
-#include <type_traits>
+#include <variant>
 
 #include "posenc/core/matrix.hpp"
 #include "posenc/encoders/concept.hpp"
@@ -19,8 +19,8 @@ struct ScoreOptions {
 /// query/key step, scaled dot products, then the bias.
 template <PositionEncoder Encoder, class Q, class K>
 RowMatrix<typename Encoder::Scalar> attention_scores(const Encoder& pe,
-                                                     const Eigen::MatrixBase<Q>& q,
-                                                     const Eigen::MatrixBase<K>& k,
+                                                     const Eigen::DenseBase<Q>& q,
+                                                     const Eigen::DenseBase<K>& k,
                                                      Positions q_positions, Positions k_positions,
                                                      const ScoreOptions& options = {}) {
   using T = typename Encoder::Scalar;
@@ -32,8 +32,8 @@ RowMatrix<typename Encoder::Scalar> attention_scores(const Encoder& pe,
     detail::fail(call, {"q and k must have the same columns, got ", q.cols(), " and ", k.cols()});
   detail::require_finite(call, "scale", options.scale);
 
-  RowMatrix<T> queries = q.template cast<T>();
-  RowMatrix<T> keys = k.template cast<T>();
+  RowMatrix<T> queries = q.derived().matrix().template cast<T>();
+  RowMatrix<T> keys = k.derived().matrix().template cast<T>();
   encode_embeddings(pe, queries, q_positions);
   encode_embeddings(pe, keys, k_positions);
   if constexpr (detail::Acts<Encoder, ActsOn::QueriesAndKeys>) {
@@ -47,6 +47,17 @@ RowMatrix<typename Encoder::Scalar> attention_scores(const Encoder& pe,
   return scores;
 }
 
+template <PositionEncoder... Encoders, class Q, class K>
+auto attention_scores(const std::variant<Encoders...>& pe, const Eigen::DenseBase<Q>& q,
+                      const Eigen::DenseBase<K>& k, Positions q_positions, Positions k_positions,
+                      const ScoreOptions& options = {}) {
+  return std::visit(
+      [&](const auto& held) {
+        return attention_scores(held, q, k, q_positions, k_positions, options);
+      },
+      pe);
+}
+
 struct OffsetInvariance {
   double max_drift = 0.0;  ///< The largest change in a score; NaN if any change is.
   Index query = 0;         ///< Where it is.
@@ -55,9 +66,9 @@ struct OffsetInvariance {
 
 /// How far the scores move when the rows of q and k start at `offset` and not at 0. Under a
 /// relative encoding that is only rounding error.
-template <PositionEncoder Encoder, class Q, class K, detail::PositionNumber Number>
-OffsetInvariance check_offset_invariance(const Encoder& pe, const Eigen::MatrixBase<Q>& q,
-                                         const Eigen::MatrixBase<K>& k, const Number& offset,
+template <class Encoder, class Q, class K, detail::PositionNumber Number>
+OffsetInvariance check_offset_invariance(const Encoder& pe, const Eigen::DenseBase<Q>& q,
+                                         const Eigen::DenseBase<K>& k, const Number& offset,
                                          const ScoreOptions& options = {}) {
   const auto home = attention_scores(pe, q, k, starting_at(0), starting_at(0), options);
   const auto away = attention_scores(pe, q, k, starting_at(offset), starting_at(offset), options);

@@ -49,7 +49,9 @@ template <class X>
 inline constexpr bool has_direct_access = (X::Flags & Eigen::DirectAccessBit) != 0;
 
 template <class X>
-concept Direct = Dense<X> && has_direct_access<std::remove_cvref_t<X>>;
+concept Direct = Dense<X> && has_direct_access<std::remove_cvref_t<X>> && requires(X& x) {
+  x.data();
+};
 
 template <class X>
 concept Writable = Direct<X> && requires(X& x) {
@@ -84,10 +86,20 @@ constexpr bool check_writable() {
   return check_readable<T, X>() && Writable<X>;
 }
 
+template <class X>
+inline constexpr bool is_reshaped = false;
+
+template <class Nested, int Rows, int Cols, int Order>
+inline constexpr bool is_reshaped<Eigen::Reshaped<Nested, Rows, Cols, Order>> = true;
+
 template <class Element, class X>
 View<Element> view_of(X& x) {
-  return {reinterpret_cast<Element*>(x.data()), x.rows(), x.cols(), x.rowStride(),
-          x.cols() == 1 ? 1 : x.colStride()};
+  const Index inner = x.innerStride();
+  // Eigen 3.4.0 leaves the inner stride out of a reshaped vector's outer one.
+  const Index outer = is_reshaped<std::remove_const_t<X>> ? x.innerSize() * inner : x.outerStride();
+  const Index across = X::IsRowMajor ? inner : outer;
+  return {reinterpret_cast<Element*>(x.data()), x.rows(), x.cols(), X::IsRowMajor ? outer : inner,
+          x.cols() == 1 ? 1 : across};
 }
 
 // After a failed assertion these return an empty view, so that the assertion is the only error.

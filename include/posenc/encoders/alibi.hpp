@@ -43,7 +43,10 @@ class ALiBi {
       detail::fail(call, {"there must be one slope for each of the ", heads, " heads, got ",
                           slopes_.size()});
     }
-    for (const double& slope : slopes_) detail::require_finite(call, "a slope", slope);
+    for (const double& slope : slopes_) {
+      detail::require_finite(call, "a slope", slope);
+      detail::require_finite(call, "a slope times the scale", slope * scale_);
+    }
   }
 
   /// Adds one head's bias to scores, of queries x keys.

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -84,6 +85,11 @@ class RoPE {
   /// Moves every key by the same distance, on every axis.
   template <class X, detail::PositionNumber Number>
   void shift(X&& keys, const Number& distance, Heads heads = {}, Executor executor = {}) const {
+    if (std::is_unsigned_v<Number> && sizeof(Number) == 4 &&
+        static_cast<double>(distance) >= 0x1p31) {
+      detail::fail("RoPE::shift",
+                   {"pass a signed distance: ", distance, " looks like a negated unsigned"});
+    }
     shift(keys, detail::PositionReader::constant(detail::checked_position("RoPE::shift", distance)),
           heads, executor);
   }

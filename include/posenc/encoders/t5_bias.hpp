@@ -47,6 +47,11 @@ class T5Bias {
                   options);
   }
 
+  // A move copies, so that no encoder is ever left empty.
+  T5Bias(const T5Bias&) = default;
+  T5Bias& operator=(const T5Bias&) = default;
+  ~T5Bias() = default;
+
   /// Adds one head's bias to scores, of queries x keys.
   template <class X>
   void apply(X&& scores, Index head, Positions q_positions, Positions k_positions,
@@ -113,6 +118,8 @@ class T5Bias {
 
   [[nodiscard]] Index buckets() const { return weights_.rows(); }
   [[nodiscard]] Index heads() const { return weights_.cols(); }
+  [[nodiscard]] T5Direction direction() const { return direction_; }
+  [[nodiscard]] T5Options options() const { return options_; }
 
   /// A read-only Eigen map of the table.
   [[nodiscard]] auto weights() const& { return weights_.map(); }
@@ -129,7 +136,7 @@ class T5Bias {
   static constexpr Index max_buckets = 2048;
 
   T5Bias(Weights weights, T5Direction direction, const T5Options& options)
-      : weights_(std::move(weights)), direction_(direction) {
+      : weights_(std::move(weights)), direction_(direction), options_(options) {
     const Index sides = direction == T5Direction::Causal ? 1 : 2;
     detail::require_within("T5Bias", "the number of buckets", buckets(), 2 * sides, max_buckets);
     const Index side = buckets() / sides;
@@ -154,6 +161,7 @@ class T5Bias {
 
   Weights weights_;
   T5Direction direction_;
+  T5Options options_;
   std::vector<std::uint64_t> first_distances_;  // of each bucket of one direction
 };
 

@@ -14,6 +14,13 @@ template <class T>
 using WeightsMap =
     Eigen::Map<const RowMatrix<T>, Eigen::Unaligned, Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>>;
 
+template <class X>
+inline constexpr bool may_own_elements = std::derived_from<X, Eigen::PlainObjectBase<X>>;
+
+/// A Ref to const keeps a hidden copy of whatever does not match its layout.
+template <class Plain, int Options, class Stride>
+inline constexpr bool may_own_elements<Eigen::Ref<const Plain, Options, Stride>> = true;
+
 /// The trained table of an encoder: its own row-major copy, or the caller's memory.
 template <class T>
 class Weights {
@@ -27,7 +34,9 @@ class Weights {
                   "Eigen::half and Eigen::bfloat16");
     check_size(call, matrix.rows(), matrix.cols());
     Weights weights(matrix.rows(), matrix.cols());
-    weights.mutable_map(call) = matrix.derived().matrix().template cast<T>();
+    // Not cast(): g++ 12 warns falsely about its vectorised copy into a very small table.
+    weights.mutable_map(call) = matrix.derived().matrix().unaryExpr(
+        [](ScalarOf<Matrix> value) { return static_cast<T>(value); });
     return weights;
   }
 
@@ -37,8 +46,7 @@ class Weights {
     static_assert(
         Direct<Matrix> && std::same_as<ScalarOf<Matrix>, T>,
         "posenc: pass view an Eigen matrix with direct access, of the encoder's scalar type");
-    static_assert(std::is_lvalue_reference_v<Matrix> ||
-                      !std::derived_from<Plain, Eigen::PlainObjectBase<Plain>>,
+    static_assert(std::is_lvalue_reference_v<Matrix> || !may_own_elements<Plain>,
                   "posenc: view would outlive this temporary matrix; pass it to the constructor, "
                   "which copies");
     check_size(call, matrix.rows(), matrix.cols());

@@ -2,7 +2,9 @@
 
 #include <cfenv>
 #include <concepts>
+#include <new>
 #include <type_traits>
+#include <utility>
 
 #include "posenc/core/function_ref.hpp"
 #include "posenc/core/index.hpp"
@@ -13,41 +15,56 @@
 #endif
 
 namespace posenc {
-namespace detail {
-
-struct TokenSplitter;
-
-}  // namespace detail
 
 /// One call's work, cut into parts: `task(i)` does part i. It does not throw, and copying is cheap.
 using Task = detail::FunctionRef<int>;
 
-/// Borrows the threads that a call may use. The default is the calling thread alone.
+namespace detail {
+
+struct TokenSplitter;
+
+template <class T>
+concept Threads = requires(const std::remove_reference_t<T>& threads, Task task) {
+  { threads.concurrency() } -> std::convertible_to<int>;
+  threads.run(1, task);
+};
+
+}  // namespace detail
+
+/// The threads that a call may use. The default is the calling thread alone.
 ///
 /// It is made from any object with these two members:
 ///
 ///     int concurrency() const;                 // how many parts can run at once
 ///     void run(int parts, Task task) const;    // task(0) ... task(parts - 1), and wait for them
+///
+/// It borrows that object, unless it is a temporary no larger than a pointer, as the adapters are.
 class Executor {
  public:
   Executor() = default;
 
-  template <class Threads>
-  requires requires(const Threads& threads, Task task) {
-    { threads.concurrency() } -> std::convertible_to<int>;
-    threads.run(1, task);
+  template <detail::Threads Threads>
+  Executor(Threads&& threads)
+      : concurrency_(static_cast<int>(std::as_const(threads).concurrency())) {
+    using Plain = std::remove_cvref_t<Threads>;
+    if constexpr (!std::is_reference_v<Threads> && std::is_trivially_copyable_v<Plain> &&
+                  sizeof(Plain) <= sizeof(held_) && alignof(Plain) <= alignof(void*)) {
+      ::new (held_) Plain(threads);
+      run_ = [](const void* held, int parts, Task task) {
+        static_cast<const Plain*>(held)->run(parts, task);
+      };
+    } else {
+      ::new (held_) const Plain*(&threads);
+      run_ = [](const void* held, int parts, Task task) {
+        (*static_cast<const Plain* const*>(held))->run(parts, task);
+      };
+    }
   }
-  Executor(const Threads& threads)
-      : threads_(&threads),
-        concurrency_(static_cast<int>(threads.concurrency())),
-        run_([](const void* erased, int parts, Task task) {
-          static_cast<const Threads*>(erased)->run(parts, task);
-        }) {}
 
  private:
   friend struct detail::TokenSplitter;
 
-  const void* threads_ = nullptr;
+  alignas(void*) unsigned char held_[sizeof(void*)]{};
   int concurrency_ = 1;
   void (*run_)(const void*, int, Task) = nullptr;
 };
@@ -97,7 +114,7 @@ struct TokenSplitter {
       work({index * share, lesser(share, tokens - index * share)});
       own_modes.adopt();
     };
-    executor.run_(executor.threads_, static_cast<int>(divide_up(tokens, share)), part);
+    executor.run_(executor.held_, static_cast<int>(divide_up(tokens, share)), part);
   }
 };
 

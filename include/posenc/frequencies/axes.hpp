@@ -28,6 +28,7 @@ class Axes {
   static Axes blocked(std::vector<int> sections) { return {Kind::Blocked, std::move(sections)}; }
 
   /// M-RoPE as in Qwen3-VL: the axes take turns until their sections run out; the rest is axis 0.
+  /// An axis gets fewer pairs than its section if the turns run out first.
   static Axes alternating(std::vector<int> sections) {
     return {Kind::Alternating, std::move(sections)};
   }

@@ -12,8 +12,11 @@
 namespace posenc {
 namespace detail {
 
+/// Anything that can be indexed, so a `std::vector<bool>` or an Eigen expression too.
 template <class List>
-concept MaskList = AnyList<List> && std::is_arithmetic_v<ElementOf<List>>;
+concept MaskList = requires(const List& list) {
+  static_cast<double>(list[std::size(list)]);
+};
 
 template <class List>
 concept IntegerList = IdList<List> && Integer<ElementOf<List>>;
@@ -54,21 +57,23 @@ class PositionBuilder {
   template <detail::MaskList Mask>
   PositionBuilder& append_mask(const Mask& mask, const MaskOptions& options = {}) {
     const char* call = "PositionBuilder::append_mask";
-    const auto flags = detail::column_of(mask);
-    check_run(call, options.start, flags.rows);
+    const auto tokens = static_cast<Index>(std::size(mask));
+    const auto flag_at = [&](Index token) {
+      return static_cast<double>(mask[static_cast<decltype(std::size(mask))>(token)]);
+    };
+    check_run(call, options.start, tokens);
     detail::checked_position(call, options.padding);
-    for (Index token = 0; token < flags.rows; ++token) {
+    for (Index token = 0; token < tokens; ++token) {
       // An additive mask, 0 for real tokens and very negative for padding, would read inside out.
-      const auto flag = static_cast<double>(*flags.at(token, 0));
+      const double flag = flag_at(token);
       if (!detail::is_finite(flag) || (flag != 0.0 && flag != 1.0)) {
         detail::fail(call, {"a mask holds 1 for a real token and 0 for padding, got ", flag});
       }
     }
-    make_room(flags.rows);
+    make_room(tokens);
     next_ = options.start;
-    for (Index token = 0; token < flags.rows; ++token) {
-      push(static_cast<double>(*flags.at(token, 0)) != 0.0 ? next_++ : options.padding);
-    }
+    for (Index token = 0; token < tokens; ++token)
+      push(flag_at(token) != 0.0 ? next_++ : options.padding);
     return *this;
   }
 

@@ -26,7 +26,9 @@ struct Position {
   }
 
   [[nodiscard]] double real() const {
-    return static_cast<double>(whole) + static_cast<double>(fraction) * 0x1p-64;
+    if (whole >= 0 || fraction == 0)
+      return static_cast<double>(whole) + static_cast<double>(fraction) * 0x1p-64;
+    return static_cast<double>(whole + 1) - static_cast<double>(0 - fraction) * 0x1p-64;
   }
 
   [[nodiscard]] std::string text() const {

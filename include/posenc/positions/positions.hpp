@@ -33,10 +33,10 @@ class Positions {
   template <class Number> requires std::is_arithmetic_v<Number>
   Positions(Number) = delete;  // pass posenc::starting_at(n), or a vector of ids
   template <detail::Dense Matrix> requires(!detail::IdList<Matrix>)
-  Positions(const Matrix&) = delete;  // pass posenc::on_axes(m), or a vector of ints or doubles
+  Positions(const Matrix&) = delete;  // pass posenc::on_axes(m), or a stored vector of ints or doubles
   // clang-format on
 
-  [[nodiscard]] Index axes() const { return bytes_.cols; }
+  [[nodiscard]] int axes() const { return static_cast<int>(bytes_.cols); }
 
   /// One token's position, for an encoder of your own. A single axis stands for all.
   [[nodiscard]] double at(Index token, Index axis = 0) const;
