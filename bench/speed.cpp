@@ -128,16 +128,17 @@ class Report {
     heading("Time a byte touched, to fp32 at head_dim 128, halves / interleaved",
             {"Work", "32x32", "512x32"});
     const auto add = [&](const std::string& name, const Entrant& entrant, std::ptrdiff_t head_dim,
-                         double bytes_touched) {
+                         double share_touched) {
       const auto ratio = [&](const Work& w) {
         Work other = w;
         other.head_dim = head_dim;
-        return time(entrant, other) / bytes_touched / time(us, w);
+        other.heads = w.width() / head_dim;  // about the same bytes, so the same level of cache
+        const double size = static_cast<double>(other.bytes()) / static_cast<double>(w.bytes());
+        return time(entrant, other) / (size * share_touched) / time(us, w);
       };
       row({name, both({32, 32}, Format::Fp32, ratio), both({512, 32}, Format::Fp32, ratio)});
     };
-    for (const int dim : {64, 80, 96, 256})
-      add("head_dim " + std::to_string(dim), us, dim, dim / 128.0);
+    for (const int dim : {64, 80, 96, 256}) add("head_dim " + std::to_string(dim), us, dim, 1.0);
     add("rotary_dim 64", {"partial", ours_partial}, 128, 0.5);
     add("M-RoPE, all image patches", {"three-axes", ours_three_axes}, 128, 1.0);
     add("`apply_to`, fp32", {"into-cache", ours_into_cache}, 128, 2.0);
@@ -156,7 +157,7 @@ class Report {
          against({"sinusoidal-add", sinusoidal_add, false},
                  {"stored-add", stored_table_add, false})});
     const Entrant threads{"two-threads", ours_two_threads};
-    for (const Work& shape : {Work{512, 32}, Work{2048, 32}}) {
+    for (const Work& shape : {Work{512, 32}, Work{1024, 32}}) {
       row({"One thread to two, fp16 " + shape_name(shape), both(shape, Format::Fp16, us, threads)});
     }
     row({"81920x32 to 8192x32", figure(time(us, {81920, 32}) / time(us, {8192, 32}))});

@@ -111,7 +111,7 @@ class Suite : public benchmark::BenchmarkReporter {
     };
     benchmark::RegisterBenchmark(name.c_str(), time)
         ->UseRealTime()
-        ->MinTime(0.01)
+        ->MinTime(0.015)
         ->Unit(benchmark::kMicrosecond)
         ->ComputeStatistics("quartile", lower_quartile);
   }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <atomic>
+#include <thread>
 #if __has_include(<Eigen/ThreadPool>)
 #include <Eigen/ThreadPool>
 #else
@@ -26,16 +28,20 @@ class ThreadPoolExecutor {
   void run(int parts, Task task) const {
     struct Shared {
       Task task;
+      std::atomic<int> running;
       Eigen::Barrier finished;
-    } shared{task, Eigen::Barrier(static_cast<unsigned>(parts - 1))};
+    } shared{task, parts - 1, Eigen::Barrier(static_cast<unsigned>(parts - 1))};
     for (int part = 1; part < parts; ++part) {
       // Two words fit inside a std::function, so this does not allocate.
       pool_->Schedule([&shared, part] {
         shared.task(part);
+        --shared.running;
         shared.finished.Notify();
       });
     }
     task(0);
+    // The parts are equal, so the others end soon, and sleeping would cost more than they do.
+    for (int turn = 0; turn < 200 && shared.running > 0; ++turn) std::this_thread::yield();
     shared.finished.Wait();
   }
 

@@ -26,6 +26,15 @@ POSENC_DETAIL_INLINE void dispatch(const Kernel& kernel) {
 #endif
 }
 
+/// A fallback for old CPUs is not worth the time that every user would spend compiling it twice.
+template <class Tag>
+inline constexpr bool has_grouped_kernel = true;
+
+#if POSENC_DETAIL_AVX2
+template <>
+inline constexpr bool has_grouped_kernel<sse2::Tag> = false;
+#endif
+
 /// Gives the grouped kernel as many pairs as it can take, and the general one the rest.
 template <Pairing P, class S, class D>
 POSENC_DETAIL_NOINLINE void run_rotate(RotateJob<S, D> job) {
@@ -36,7 +45,7 @@ POSENC_DETAIL_NOINLINE void run_rotate(RotateJob<S, D> job) {
   const Index grouped = job.group > 1 && job.heads.count > 1 ? fitting : 0;
   if (grouped > 0) {
     run.pairs = grouped;
-    dispatch([&](auto isa) { rotate<P, true>(isa, job); });
+    dispatch([&](auto isa) { rotate<P, has_grouped_kernel<decltype(isa)>>(isa, job); });
   }
   if (grouped < pairs) {
     run.move({1, spacing_of(P), spacing_of(P), 1}, grouped);
