@@ -5,6 +5,13 @@
 
 #include "table_loop.hpp"
 
+// g++ leaves a one-vector loop rolled, which is not the limit; the pragma stops clang vectorising.
+#if defined(__clang__)
+#define UNROLLED
+#else
+#define UNROLLED _Pragma("GCC unroll 4")
+#endif
+
 namespace bench {
 namespace {
 
@@ -13,7 +20,7 @@ const volatile float minus_one = -1.0F;
 
 void multiply_floats(float* data, std::ptrdiff_t count) {
   const float factor = minus_one;
-#pragma GCC unroll 4
+  UNROLLED
   for (std::ptrdiff_t i = 0; i < count; ++i) data[i] *= factor;
 }
 
@@ -21,7 +28,7 @@ void multiply_floats(float* data, std::ptrdiff_t count) {
 void multiply_halves(void* data, std::ptrdiff_t count) {
   const __m256 factor = _mm256_set1_ps(minus_one);
   auto* eights = static_cast<__m128i*>(data);
-#pragma GCC unroll 4
+  UNROLLED
   for (std::ptrdiff_t i = 0; i < count / 8; ++i) {
     const __m256 product = _mm256_mul_ps(_mm256_cvtph_ps(_mm_loadu_si128(eights + i)), factor);
     _mm_storeu_si128(eights + i, _mm256_cvtps_ph(product, _MM_FROUND_TO_NEAREST_INT));

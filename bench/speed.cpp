@@ -156,7 +156,8 @@ class Report {
     row({"Sinusoidal 4096x512 add, to adding a stored table",
          against({"sinusoidal-add", sinusoidal_add, false},
                  {"stored-add", stored_table_add, false})});
-    const Entrant threads{"two-threads", ours_two_threads};
+    // Long enough for the scheduler to move a freshly woken worker to the other core.
+    const Entrant threads{.name = "two-threads", .contender = ours_two_threads, .seconds = 0.15};
     for (const Work& shape : {Work{512, 32}, Work{1024, 32}}) {
       row({"One thread to two, fp16 " + shape_name(shape), both(shape, Format::Fp16, us, threads)});
     }

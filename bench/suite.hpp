@@ -63,6 +63,7 @@ struct Entrant {
   std::string name;
   Contender contender;
   bool shares_buffer = true;  // false for those that would spoil the values for the others
+  double seconds = 0.015;     // of each repetition
 };
 
 /// The tables are drawn twice. The first time, asking for a time registers its benchmark; the
@@ -111,7 +112,7 @@ class Suite : public benchmark::BenchmarkReporter {
     };
     benchmark::RegisterBenchmark(name.c_str(), time)
         ->UseRealTime()
-        ->MinTime(0.015)
+        ->MinTime(entrant.seconds)
         ->Unit(benchmark::kMicrosecond)
         ->ComputeStatistics("quartile", lower_quartile);
   }

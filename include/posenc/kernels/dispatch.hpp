@@ -1,5 +1,8 @@
 #pragma once
 
+#include <type_traits>
+#include <utility>
+
 #include "posenc/kernels/instruction_set.hpp"
 #include "posenc/kernels/jobs.hpp"
 #include "posenc/kernels/simd/avx2.hpp"
@@ -42,7 +45,9 @@ POSENC_DETAIL_NOINLINE void run_rotate(RotateJob<S, D> job) {
   constexpr Index step = 2 * widest_vector;
   const Index pairs = run.pairs;
   const Index fitting = (pairs % step == 0 ? pairs : pairs - widest_vector) / step * step;
-  const Index grouped = job.group > 1 && job.heads.count > 1 ? fitting : 0;
+  // Only the grouped kernel has the fast rounding for bfloat16, which repays it even on one head.
+  const bool shared = job.heads.count > 1 || (std::is_same_v<S, BFloat16> && std::is_same_v<S, D>);
+  const Index grouped = job.group > 1 && shared ? fitting : 0;
   if (grouped > 0) {
     run.pairs = grouped;
     dispatch([&](auto isa) { rotate<P, has_grouped_kernel<decltype(isa)>>(isa, job); });
@@ -50,6 +55,8 @@ POSENC_DETAIL_NOINLINE void run_rotate(RotateJob<S, D> job) {
   if (grouped < pairs) {
     run.move({1, spacing_of(P), spacing_of(P), 1}, grouped);
     run.pairs = pairs - grouped;
+    // What is left of a head is short, so the longer loop goes innermost.
+    if (job.group > 1 && job.heads.count > job.inner.count) std::swap(job.heads, job.inner);
     dispatch([&](auto isa) { rotate<P, false>(isa, job); });
   }
 }
