@@ -29,9 +29,12 @@ class RowWriter {
   RowWriter(const AngleSource<C>& source, Index first_pair, Index pairs)
       : source_(source), first_pair_(first_pair), pairs_(pairs) {}
 
-  /// With Halves, a row's cosines start `partner` after its sines.
+  /// With Halves, a row's cosines start `partner` after its sines. Adding needs one axis.
+  template <Write W = Write::Assign>
   POSENC_DETAIL_NOINLINE void write(TokenRange range, C* rows, Index row_stride, Index partner) {
     const Waves<C>& waves = *source_.waves;
+    // Wide rows fall into the same few cache sets, so fewer of them share their angles.
+    const Index group = pairs_ > 128 ? 4 : anchor_spacing;
     for (Index token = range.first, count = 0; token < range.end(); token += count) {
       const Position position = source_.positions->at(token);
       const Index step = step_of(position);
@@ -53,10 +56,10 @@ class RowWriter {
         count = 1;
       }
       // Backward, because a step holds (sin, cos) and not (cos, sin).
-      run_rotate(waves.layout, RotateJob<C, C>{.run = run,
-                                               .backward = true,
-                                               .heads = {count, waves.row_length(), row_stride},
-                                               .group = anchor_spacing});
+      run_rotate<W>(waves.layout, RotateJob<C, C>{.run = run,
+                                                  .backward = true,
+                                                  .heads = {count, waves.row_length(), row_stride},
+                                                  .group = group});
     }
   }
 
@@ -111,14 +114,14 @@ class RowWriter {
   bool anchored_ = false;
 };
 
-/// Computes angles straight into rows of the waves' own layout. `pairs` is a multiple of
+/// Writes or adds angles straight into rows of the waves' own layout. `pairs` is a multiple of
 /// widest_vector, and with Halves the cosines follow the sines.
-template <class C>
+template <Write W = Write::Assign, class C>
 void write_angles(const AngleSource<C>& source, TokenRange range, Index pairs, C* rows,
                   Index row_stride) {
   for (Index pair = 0; pair < pairs; pair += max_phases) {
     RowWriter<C> writer(source, pair, lesser(max_phases, pairs - pair));
-    writer.write(range, rows + pair * spacing_of(source.layout()), row_stride, pairs);
+    writer.template write<W>(range, rows + pair * spacing_of(source.layout()), row_stride, pairs);
   }
 }
 

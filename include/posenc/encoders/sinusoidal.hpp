@@ -151,9 +151,9 @@ class SinusoidalPE {
   void write_rows(detail::View<D> x, const detail::PositionReader& reader,
                   detail::TokenRange range) const {
     const detail::AngleSource<C> source{&state_->waves, &reader};
-    if constexpr (W == detail::Write::Assign && std::is_same_v<D, C>) {
+    if constexpr (std::is_same_v<D, C>) {
       if (x.row_major() && dim_ % (2 * detail::widest_vector) == 0) {
-        return detail::write_angles(source, range, pairs(), x.at(range.first, 0), x.row_stride);
+        return detail::write_angles<W>(source, range, pairs(), x.at(range.first, 0), x.row_stride);
       }
     }
     detail::for_each_tile<C>(

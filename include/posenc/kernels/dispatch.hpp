@@ -39,7 +39,7 @@ inline constexpr bool has_grouped_kernel<sse2::Tag> = false;
 #endif
 
 /// Gives the grouped kernel as many pairs as it can take, and the general one the rest.
-template <Pairing P, class S, class D>
+template <Pairing P, Write W, class S, class D>
 POSENC_DETAIL_NOINLINE void run_rotate(RotateJob<S, D> job) {
   Run<S, D>& run = job.run;
   constexpr Index step = 2 * widest_vector;
@@ -50,23 +50,23 @@ POSENC_DETAIL_NOINLINE void run_rotate(RotateJob<S, D> job) {
   const Index grouped = job.group > 1 && shared ? fitting : 0;
   if (grouped > 0) {
     run.pairs = grouped;
-    dispatch([&](auto isa) { rotate<P, has_grouped_kernel<decltype(isa)>>(isa, job); });
+    dispatch([&](auto isa) { rotate<P, has_grouped_kernel<decltype(isa)>, W>(isa, job); });
   }
   if (grouped < pairs) {
     run.move({1, spacing_of(P), spacing_of(P), 1}, grouped);
     run.pairs = pairs - grouped;
     // What is left of a head is short, so the longer loop goes innermost.
     if (job.group > 1 && job.heads.count > job.inner.count) std::swap(job.heads, job.inner);
-    dispatch([&](auto isa) { rotate<P, false>(isa, job); });
+    dispatch([&](auto isa) { rotate<P, false, W>(isa, job); });
   }
 }
 
-template <class S, class D>
+template <Write W = Write::Assign, class S, class D>
 void run_rotate(Pairing pairing, const RotateJob<S, D>& job) {
   if (pairing == Pairing::Halves) {
-    run_rotate<Pairing::Halves>(job);
+    run_rotate<Pairing::Halves, W>(job);
   } else {
-    run_rotate<Pairing::Interleaved>(job);
+    run_rotate<Pairing::Interleaved, W>(job);
   }
 }
 

@@ -48,20 +48,33 @@ struct Turn {
   }
 };
 
+/// What a store to `to` should hold.
+template <Write W, class D, class C = Compute<D>>
+POSENC_DETAIL_INLINE Two<C> outcome(Two<C> values, const D* to, Index second) {
+  using V = Simd<C>;
+  if constexpr (W == Write::Add) {
+    return {V::add(V::load(to), values.first), V::add(V::load(to + second), values.second)};
+  } else {
+    return values;
+  }
+}
+
 /// One head, front to back, at any width. The first vector is stored last, so the second may
 /// overlap it even in place, and there is no scalar tail.
-template <Pairing P, class S, class D, class C = Compute<S>>
+template <Pairing P, Write W, class S, class D, class C = Compute<S>>
 POSENC_DETAIL_INLINE void rotate_one(const Run<S, D>& run, const Two<C>& signs) {
   using V = Simd<C>;
   const Index from_second = P == Pairing::Halves ? run.source_partner : V::width;
   const Index to_second = P == Pairing::Halves ? run.destination_partner : V::width;
-  const Two<C> opening = Turn<P, C>::load(run.sin, run.cos, signs)(
-      V::load(run.source), V::load(run.source + from_second));
+  const Two<C> opening = outcome<W>(Turn<P, C>::load(run.sin, run.cos, signs)(
+                                        V::load(run.source), V::load(run.source + from_second)),
+                                    run.destination, to_second);
   for (Index i = ((run.pairs - 1) & (V::width - 1)) + 1; i < run.pairs; i += V::width) {
     const S* from = run.source + spacing_of(P) * i;
     D* to = run.destination + spacing_of(P) * i;
-    const Two<C> turned = Turn<P, C>::load(run.sin + i, run.cos + i, signs)(
-        V::load(from), V::load(from + from_second));
+    const Two<C> turned = outcome<W>(Turn<P, C>::load(run.sin + i, run.cos + i, signs)(
+                                         V::load(from), V::load(from + from_second)),
+                                     to, to_second);
     V::store(to, turned.first);
     V::store(to + to_second, turned.second);
   }
@@ -90,18 +103,21 @@ struct Adjacent {
     }
   }
 
+  template <Write W>
   POSENC_DETAIL_INLINE static void store(D* to, const Two<C>& values) {
     if constexpr (unzipped) {
+      static_assert(W == Write::Assign);
       V::store_zipped(to, values);
     } else {
-      V::store(to, values.first);
-      V::store(to + V::width, values.second);
+      const Two<C> result = outcome<W>(values, to, V::width);
+      V::store(to, result.first);
+      V::store(to + V::width, result.second);
     }
   }
 };
 
 /// Several heads, two vectors of pairs at a time, with the angles held in registers across them.
-template <Pairing P, class S, class D, class C = Compute<S>>
+template <Pairing P, Write W, class S, class D, class C = Compute<S>>
 POSENC_DETAIL_INLINE void rotate_group(const Run<S, D>& run, const Loop& heads,
                                        const Two<C>& signs) {
   using V = Simd<C>;
@@ -127,18 +143,18 @@ POSENC_DETAIL_INLINE void rotate_group(const Run<S, D>& run, const Loop& heads,
       if constexpr (P == Pairing::Halves) {
         const Two<C> lows = low(a.first, b.first);
         const Two<C> highs = high(a.second, b.second);
-        Memory::store(to, {lows.first, highs.first});
-        Memory::store(to + to_rest, {lows.second, highs.second});
+        Memory::template store<W>(to, {lows.first, highs.first});
+        Memory::template store<W>(to + to_rest, {lows.second, highs.second});
       } else {
-        Memory::store(to, low(a.first, a.second));
-        Memory::store(to + to_rest, high(b.first, b.second));
+        Memory::template store<W>(to, low(a.first, a.second));
+        Memory::template store<W>(to + to_rest, high(b.first, b.second));
       }
     }
   }
 }
 
 /// With `Grouped`, the run is a multiple of two vectors.
-template <Pairing P, bool Grouped, class S, class D>
+template <Pairing P, bool Grouped, Write W, class S, class D>
 POSENC_DETAIL_NOINLINE void rotate(Tag /*isa*/, const RotateJob<S, D>& job) {
   using C = Compute<S>;
   constexpr Pairing held = Grouped ? Adjacent<S, D>::held_as(P) : P;
@@ -153,9 +169,9 @@ POSENC_DETAIL_NOINLINE void rotate(Tag /*isa*/, const RotateJob<S, D>& job) {
       run.move(job.heads, head);
       for (Index inner = job.inner.count; inner > 0; --inner, run.move(job.inner, 1)) {
         if constexpr (Grouped) {
-          rotate_group<P>(run, heads, signs);
+          rotate_group<P, W>(run, heads, signs);
         } else {
-          rotate_one<P>(run, signs);
+          rotate_one<P, W>(run, signs);
         }
       }
     }

@@ -123,7 +123,10 @@ struct Simd<float> {
         _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load_128(from)), spread));
   }
 
-  POSENC_DETAIL_INLINE static Vector add(Vector a, Vector b) { return _mm256_add_ps(a, b); }
+  POSENC_DETAIL_INLINE static Vector add(Vector a, Vector b) {
+    POSENC_DETAIL_PIN(b);
+    return _mm256_add_ps(a, b);
+  }
   POSENC_DETAIL_INLINE static Vector mul_add(Vector a, Vector b, Vector c) {
     return _mm256_fmadd_ps(a, b, c);
   }
@@ -193,7 +196,10 @@ struct Simd<double> {
     return _mm256_permute_pd(_mm256_loadu2_m128d(from, from), 0b1100);
   }
 
-  POSENC_DETAIL_INLINE static Vector add(Vector a, Vector b) { return _mm256_add_pd(a, b); }
+  POSENC_DETAIL_INLINE static Vector add(Vector a, Vector b) {
+    POSENC_DETAIL_PIN(b);
+    return _mm256_add_pd(a, b);
+  }
   POSENC_DETAIL_INLINE static Vector mul_add(Vector a, Vector b, Vector c) {
     return _mm256_fmadd_pd(a, b, c);
   }

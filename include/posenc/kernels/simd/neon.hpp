@@ -55,7 +55,10 @@ struct Simd<float> {
     return vcombine_f32(vdup_lane_f32(two, 0), vdup_lane_f32(two, 1));
   }
 
-  POSENC_DETAIL_INLINE static Vector add(Vector a, Vector b) { return vaddq_f32(a, b); }
+  POSENC_DETAIL_INLINE static Vector add(Vector a, Vector b) {
+    POSENC_DETAIL_PIN(b);
+    return vaddq_f32(a, b);
+  }
   POSENC_DETAIL_INLINE static Vector mul_add(Vector a, Vector b, Vector c) {
     return vfmaq_f32(c, a, b);
   }
@@ -103,7 +106,10 @@ struct Simd<double> {
   POSENC_DETAIL_INLINE static Vector load(const double* from) { return vld1q_f64(from); }
   POSENC_DETAIL_INLINE static void store(double* to, Vector v) { vst1q_f64(to, v); }
   POSENC_DETAIL_INLINE static Vector load_doubled(const double* from) { return splat(*from); }
-  POSENC_DETAIL_INLINE static Vector add(Vector a, Vector b) { return vaddq_f64(a, b); }
+  POSENC_DETAIL_INLINE static Vector add(Vector a, Vector b) {
+    POSENC_DETAIL_PIN(b);
+    return vaddq_f64(a, b);
+  }
   POSENC_DETAIL_INLINE static Vector mul_add(Vector a, Vector b, Vector c) {
     return vfmaq_f64(c, a, b);
   }
