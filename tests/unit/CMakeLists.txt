@@ -2,7 +2,8 @@
 add_library(
   posenc_core_test_objects OBJECT
   support/main.cpp support/allocations.cpp support/reference.cpp
-  exactness_test.cpp property_test.cpp refusal_test.cpp threads_test.cpp)
+  exactness_test.cpp property_test.cpp refusal_test.cpp released_bits_test.cpp
+  threads_test.cpp)
 set_source_files_properties(support/reference.cpp PROPERTIES COMPILE_OPTIONS -fno-fast-math)
 target_link_libraries(posenc_core_test_objects
                       PUBLIC posenc::posenc posenc_warnings GTest::gtest Threads::Threads)
