@@ -3,8 +3,16 @@ find_package(Threads REQUIRED)
 
 set(POSENC_BENCH_PEERS "" CACHE PATH "A prefix that holds ggml and ONNX Runtime, to time them too")
 
-add_library(posenc_contenders STATIC ours.cpp plain.cpp native.cpp)
-set_source_files_properties(native.cpp PROPERTIES COMPILE_OPTIONS "-O3;-march=native")
+add_library(posenc_contenders STATIC ours.cpp tables.cpp native.cpp)
+set(native_flags -O3 -march=native)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(APPEND native_flags -mprefer-vector-width=512)
+  # A cap on posenc's instruction set is only fair against loops with the same one.
+  if("$ENV{POSENC_MAX_INSTRUCTION_SET}" STREQUAL "avx2")
+    list(APPEND native_flags -mno-avx512f)
+  endif()
+endif()
+set_source_files_properties(native.cpp PROPERTIES COMPILE_OPTIONS "${native_flags}")
 target_link_libraries(posenc_contenders
                       PUBLIC posenc::posenc posenc_warnings benchmark::benchmark Threads::Threads)
 

@@ -43,12 +43,25 @@ Run apply(const Work& work, void* data, const posenc::RoPEOptions& options = {})
   });
 }
 
-template <class Cached>
+template <class Cached, int SourceOrder = Eigen::RowMajor>
 Run into_cache(const Work& work, void* data) {
   const auto cache = std::make_shared<posenc::detail::AlignedVector<Cached>>(work.elements());
   return [=, rope = rope_for(work)] {
-    rope.apply_to(matrix<float>(work, data), matrix<Cached>(work, cache->data()),
+    rope.apply_to(matrix<float, SourceOrder>(work, data), matrix<Cached>(work, cache->data()),
                   starting_at(work.first_position));
+  };
+}
+
+/// The queries are the last of the keys.
+template <class Bias>
+Run add_bias(const Bias& bias, Keys keys, const Work& work, void* data) {
+  const std::int64_t count = work.width();
+  std::vector<std::int64_t> ids;
+  for (std::int64_t i = 0; i < count; ++i)
+    ids.push_back((keys == Keys::Ring ? i + count / 3 : i * 7919) % count);
+  return [=] {
+    bias.apply(matrix<float>(work, data), 0, starting_at(count - work.tokens),
+               keys == Keys::Run ? starting_at(0) : posenc::Positions(ids));
   };
 }
 
@@ -77,6 +90,15 @@ Run ours_partial(const Work& work, void* data) {
   return apply(work, data, {.rotary_dim = work.head_dim / 2});
 }
 
+Run ours_narrow(const Work& work, void* data) { return apply(work, data, {.rotary_dim = 16}); }
+
+/// Each token at a position of its own, as when many sequences decode together.
+Run ours_listed(const Work& work, void* data) {
+  std::vector<std::int64_t> ids(static_cast<std::size_t>(work.tokens));
+  for (std::size_t i = 0; i < ids.size(); ++i) ids[i] = static_cast<std::int64_t>(i * 7919 % 32768);
+  return on_matrix(work, data, [ids, rope = rope_for(work)](auto x) { rope.apply(x, ids); });
+}
+
 Run ours_prepared(const Work& work, void* data) {
   const auto rotation = rope_for(work).rotation(starting_at(work.first_position), work.tokens);
   return on_matrix(work, data, [rotation](auto x) { rotation.apply(x); });
@@ -103,6 +125,10 @@ Run ours_into_half_cache(const Work& work, void* data) {
   return into_cache<Eigen::half>(work, data);
 }
 
+Run ours_from_columns(const Work& work, void* data) {
+  return into_cache<float, Eigen::ColMajor>(work, data);
+}
+
 Run ours_construction(const Work& work, void* /*data*/) {
   return [=] { benchmark::DoNotOptimize(rope_for(work)); };
 }
@@ -117,6 +143,22 @@ Run sinusoidal_add(const Work& work, void* data) {
   return [=, pe = posenc::SinusoidalPE<float>(work.width())] {
     pe.apply(matrix<float>(work, data), starting_at(0));
   };
+}
+
+Run learned_add(const Work& work, void* data) {
+  return [=, pe = posenc::LearnedPE<float>::random(work.tokens, work.width())] {
+    pe.apply(matrix<float>(work, data), starting_at(0));
+  };
+}
+
+Run alibi_with(Keys keys, const Work& work, void* data) {
+  return add_bias(posenc::ALiBi<float>(1, {.slopes = {alibi_slope}}), keys, work, data);
+}
+
+Run t5_with(Keys keys, const Work& work, void* data) {
+  const Eigen::MatrixXf weights = Eigen::MatrixXf::Random(32, 12);
+  return add_bias(posenc::T5Bias<float>(weights, posenc::T5Direction::Bidirectional), keys, work,
+                  data);
 }
 
 }  // namespace bench

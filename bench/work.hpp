@@ -4,15 +4,21 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <vector>
+#include <posenc/detail/base/aligned.hpp>
 
 namespace bench {
 
 inline constexpr double base = 10000.0;
 
+inline constexpr double alibi_slope = 0.0123;
+
+/// Aligned as posenc's own tables are, so that no contender is handed worse memory.
+using Floats = posenc::detail::AlignedVector<float>;
+
 enum class Format { Fp32, Fp16, Bf16 };
 
-/// Rotate a row-major buffer of tokens x heads x head_dim in place.
+/// A row-major buffer of tokens x heads x head_dim, to work on in place. For a bias, the tokens are
+/// queries, and the rest is keys.
 struct Work {
   std::ptrdiff_t tokens = 1;
   std::ptrdiff_t heads = 1;
@@ -36,8 +42,8 @@ using Contender = Run (*)(const Work& work, void* data);
 
 /// Tokens x pairs each, for the work's positions.
 struct Tables {
-  std::vector<float> cos;
-  std::vector<float> sin;
+  Floats cos;
+  Floats sin;
 };
 
 Tables tables_for(const Work& work);
@@ -49,19 +55,40 @@ Run ours(const Work& work, void* data);
 Run ours_prepared(const Work& work, void* data);
 Run ours_column_major(const Work& work, void* data);
 Run ours_two_threads(const Work& work, void* data);
+Run ours_listed(const Work& work, void* data);
 Run ours_partial(const Work& work, void* data);
+Run ours_narrow(const Work& work, void* data);
 Run ours_three_axes(const Work& work, void* data);
 Run ours_into_cache(const Work& work, void* data);
 Run ours_into_half_cache(const Work& work, void* data);
+Run ours_from_columns(const Work& work, void* data);
 Run ours_construction(const Work& work, void* data);
+
 Run sinusoidal_fill(const Work& work, void* data);
 Run sinusoidal_add(const Work& work, void* data);
+Run learned_add(const Work& work, void* data);
 
-Run table_loop_o2(const Work& work, void* data);
-Run table_loop_native(const Work& work, void* data);
-Run multiply_in_place(const Work& work, void* data);
-Run stored_table_add(const Work& work, void* data);
-Run clear(const Work& work, void* data);
+/// How the keys' positions, 0 to n - 1, are given: as a run, as the list that a ring buffer holds,
+/// or as a list in no order.
+enum class Keys { Run, Ring, Shuffled };
+
+Run alibi_with(Keys keys, const Work& work, void* data);
+Run t5_with(Keys keys, const Work& work, void* data);
+
+template <Keys Given>
+Run alibi(const Work& work, void* data) {
+  return alibi_with(Given, work, data);
+}
+
+template <Keys Given>
+Run t5(const Work& work, void* data) {
+  return t5_with(Given, work, data);
+}
+
+Run native_rope(const Work& work, void* data);
+Run native_alibi(const Work& work, void* data);
+Run native_add(const Work& work, void* data);
+Run native_clear(const Work& work, void* data);
 
 #ifdef POSENC_BENCH_PEERS
 Run ggml(const Work& work, void* data);

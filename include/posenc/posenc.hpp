@@ -2,6 +2,8 @@
 // (executors/openmp.hpp, executors/eigen_thread_pool.hpp) are included separately.
 #pragma once
 
+#include "posenc/detail/base/platform.hpp"
+// After the check for C++20.
 #include "posenc/attention/decay.hpp"
 #include "posenc/attention/scores.hpp"
 #include "posenc/encoders/alibi.hpp"

@@ -24,10 +24,10 @@ void require(bool holds, std::string_view broken_promise) {
 
 /// Runs outside any try block: what the reader accepts, RoPE's constructor must accept too.
 void check_usable(const posenc::hf::RoPEConfig& rope) {
-  const auto schedule = posenc::detail::Scheduler::schedule(rope.head_dim, rope.options, {});
-  require(2 * std::ssize(schedule.frequencies) == rope.options.rotary_dim, "a frequency a pair");
+  const auto schedule = posenc::detail::compute_frequencies(rope.head_dim, rope.options, {});
+  require(2 * std::ssize(schedule.per_pair) == rope.options.rotary_dim, "a frequency a pair");
   require(std::isfinite(schedule.attention_factor), "a finite attention factor");
-  for (const double frequency : schedule.frequencies) {
+  for (const double frequency : schedule.per_pair) {
     require(std::isfinite(frequency), "finite frequencies");
   }
 }

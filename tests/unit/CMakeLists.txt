@@ -7,7 +7,6 @@ add_library(
 set_source_files_properties(support/reference.cpp PROPERTIES COMPILE_OPTIONS -fno-fast-math)
 target_link_libraries(posenc_core_test_objects
                       PUBLIC posenc::posenc posenc_warnings GTest::gtest Threads::Threads)
-target_compile_definitions(posenc_core_test_objects PUBLIC POSENC_DETAIL_SCALAR=1)
 if(TARGET OpenMP::OpenMP_CXX)
   target_link_libraries(posenc_core_test_objects PUBLIC OpenMP::OpenMP_CXX)
 endif()

@@ -58,7 +58,7 @@ TEST(PositionBuilder, AppendsNothingOnAnError) {
   EXPECT_REFUSED("got -10000", builder.append_mask(std::vector<float>{0, 0, -1e4F}));
   EXPECT_REFUSED("got -1", builder.append_run(0, -1));
   EXPECT_REFUSED("a position must be", builder.append_batch(Ids{0, INT64_MAX}, 2));
-  EXPECT_REFUSED("got 4611686018427387904", builder.append_batch(Ids{0, (1LL << 62) - 2}, 2));
+  EXPECT_REFUSED("got 4611686018427387904", builder.append_batch(Ids{0, (1LL << 62) - 1}, 2));
   EXPECT_REFUSED("needs 2 or 3 axes", builder.append_grid({2, 2}));
   EXPECT_EQ(ids_of(builder), Ids{4});
   EXPECT_EQ(builder.next(), 5);

@@ -295,12 +295,12 @@ void overlap_is_judged_exactly(Dice& dice) {
                                dice.between(1, 5), dice.between(-12, 12), dice.between(-6, 6)};
       for (Index j = 0; j < view.rows * view.cols; ++j)
         ++uses[i][static_cast<std::size_t>(view.at(j / view.cols, j % view.cols) - memory.data())];
-      ASSERT_EQ(detail::strides_collide(view.rows, view.cols, view.row_stride, view.col_stride),
+      ASSERT_EQ(detail::Footprint(view).overlaps_itself(),
                 *std::max_element(uses[i].begin(), uses[i].end()) > 1);
     }
     bool shared = false;
     for (std::size_t j = 0; j < memory.size(); ++j) shared = shared || uses[0][j] * uses[1][j] > 0;
-    ASSERT_EQ(detail::overlap(views[0], views[1]), shared);
+    ASSERT_EQ(detail::Footprint(views[0]).overlaps(views[1]), shared);
   }
 }
 

@@ -112,7 +112,7 @@ std::uint64_t bias_hash() {
   Ids shuffled(333);
   for (std::size_t i = 0; i < 333; ++i) shuffled[i] = static_cast<std::int64_t>(i * 100 % 333);
   const auto add = [&](const auto& bias) {
-    for (const Positions keys : {starting_at(0), Positions(whole), Positions(shuffled)}) {
+    for (const Positions& keys : {starting_at(0), Positions(whole), Positions(shuffled)}) {
       hash.add(applied(bias, scores, 1, starting_at(150), keys));
       hash.add(applied(bias, scores.topRows(1), 1, starting_at(332), keys));
       Columns<T> columns = scores;

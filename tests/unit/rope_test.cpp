@@ -114,12 +114,14 @@ TEST(RoPE, TakesEverySpellingOfAPosition) {
   expect_same(on_axes(rows));
   expect_same(starting_at(31.0));
   expect_same(starting_at(std::size_t{31}));
+  expect_same(starting_at(31.0F));
+  expect_same(std::vector<float>{31, 32, 33});
   EXPECT_TRUE(same_bits(applied(rope, x, std::vector<unsigned>{~0U - 2, ~0U - 1, ~0U}),
                         at(rope, ~0U - 2, x)));
   EXPECT_TRUE(same_bits(applied(rope, x, std::vector<int>{-1, 0, 1}), at(rope, -1, x)));
   static_assert(!std::is_convertible_v<int, Positions> &&
                 !std::is_convertible_v<Eigen::MatrixXi, Positions> &&
-                !std::is_convertible_v<std::vector<float>, Positions>);
+                !std::is_convertible_v<std::vector<short>, Positions>);
 }
 
 TEST(RoPE, TakesEveryKindOfEigenView) {

@@ -3,9 +3,8 @@
 #include <cmath>
 #include <span>
 
-#include "posenc/angles/phase.hpp"
-#include "posenc/core/error.hpp"
-#include "posenc/frequencies/schedule.hpp"
+#include "posenc/detail/frequencies/frequencies.hpp"
+#include "posenc/detail/math/phase.hpp"
 #include "posenc/positions/positions.hpp"
 
 namespace posenc {
@@ -18,7 +17,7 @@ namespace posenc {
 template <detail::PositionNumber Number>
 double roformer_bound(std::span<const double> frequencies, const Number& distance) {
   const char* call = "roformer_bound";
-  const detail::Position position = detail::checked_position(call, distance);
+  const detail::Position position = detail::checked_distance(call, distance);
   detail::require_at_least(call, "the number of frequencies", std::ssize(frequencies), 1);
   detail::check_frequencies(call, frequencies);
   double real = 0.0;

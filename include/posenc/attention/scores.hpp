@@ -28,12 +28,14 @@ RowMatrix<typename Encoder::Scalar> attention_scores(const Encoder& pe,
   static_assert(detail::Takes<T, detail::ScalarOf<Q>> && detail::Takes<T, detail::ScalarOf<K>>,
                 "posenc: pass q and k of the encoder's scalar type");
   const char* call = "attention_scores";
-  if (q.cols() != k.cols())
-    detail::fail(call, {"q and k must have the same columns, got ", q.cols(), " and ", k.cols()});
+  const Index q_cols = q.cols();
+  const Index k_cols = k.cols();
+  if (q_cols != k_cols)
+    detail::fail(call, {"q and k must have the same columns, got ", q_cols, " and ", k_cols});
   detail::require_finite(call, "scale", options.scale);
 
-  RowMatrix<T> queries = q.derived().matrix().template cast<T>();
-  RowMatrix<T> keys = k.derived().matrix().template cast<T>();
+  RowMatrix<T> queries = detail::trustworthy(q).template cast<T>();
+  RowMatrix<T> keys = detail::trustworthy(k).template cast<T>();
   encode_embeddings(pe, queries, q_positions);
   encode_embeddings(pe, keys, k_positions);
   if constexpr (detail::Acts<Encoder, ActsOn::QueriesAndKeys>) {
@@ -73,8 +75,8 @@ OffsetInvariance check_offset_invariance(const Encoder& pe, const Eigen::DenseBa
   const auto home = attention_scores(pe, q, k, starting_at(0), starting_at(0), options);
   const auto away = attention_scores(pe, q, k, starting_at(offset), starting_at(offset), options);
   OffsetInvariance worst;
-  for (Index query = 0; query < home.rows(); ++query) {
-    for (Index key = 0; key < home.cols(); ++key) {
+  for (Eigen::Index query = 0; query < home.rows(); ++query) {
+    for (Eigen::Index key = 0; key < home.cols(); ++key) {
       const double drift =
           std::abs(static_cast<double>(away(query, key)) - static_cast<double>(home(query, key)));
       if (detail::is_nan(drift)) return {drift, query, key};

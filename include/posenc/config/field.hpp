@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-#include "posenc/core/error.hpp"
+#include "posenc/detail/base/checks.hpp"
 
 namespace posenc::detail::config {
 

@@ -31,7 +31,7 @@ inline std::size_t opaque_length(std::string_view rest) {
     }
     ++end;
   }
-  return lesser(end, rest.size());
+  return (std::min)(end, rest.size());
 }
 
 inline std::size_t non_finite_length(std::string_view rest) {
@@ -57,7 +57,7 @@ inline std::string standard_json(std::string_view text, const Source& source) {
     if ((rest[0] == '[' || rest[0] == '{') && ++depth > max_nesting) {
       source.fail({"line ", line_at(text, at), ": nesting is limited to ", max_nesting, " levels"});
     }
-    const std::size_t length = greater(opaque_length(rest), std::size_t{1});
+    const std::size_t length = (std::max)(opaque_length(rest), std::size_t{1});
     standard += rest.substr(0, length);
     at += length;
   }

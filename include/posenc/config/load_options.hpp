@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "posenc/core/index.hpp"
 #include "posenc/core/pairing.hpp"
+#include "posenc/detail/base/index.hpp"
 #include "posenc/frequencies/rope_options.hpp"
 
 namespace posenc::hf {

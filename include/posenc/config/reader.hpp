@@ -88,25 +88,25 @@ inline void refuse_unknown_keys(const Scope& scope) {
 }
 
 /// Runs RoPE's own checks now, while the file's name is at hand.
-inline Schedule checked_schedule(const Source& source, const hf::RoPEConfig& config) {
+inline Frequencies checked_schedule(const Source& source, const hf::RoPEConfig& config) {
 #if defined(__cpp_exceptions) || defined(_CPPUNWIND)
   try {
-    return Scheduler::schedule(config.head_dim, config.options, std::nullopt);
+    return compute_frequencies(config.head_dim, config.options, std::nullopt);
   } catch (const Error& error) {
     source.fail({error.what()});
   }
 #else
   static_cast<void>(source);
-  return Scheduler::schedule(config.head_dim, config.options, std::nullopt);
+  return compute_frequencies(config.head_dim, config.options, std::nullopt);
 #endif
 }
 
-inline Scaling turned_backwards(const Scope& scope, Schedule schedule) {
+inline Scaling turned_backwards(const Scope& scope, Frequencies schedule) {
   if (schedule.max_length) {
     scope.fail({"turns backwards, which posenc cannot join to a length-dependent scaling"});
   }
-  for (double& frequency : schedule.frequencies) frequency = -frequency;
-  return CustomFrequencies{.frequencies = std::move(schedule.frequencies),
+  for (double& frequency : schedule.per_pair) frequency = -frequency;
+  return CustomFrequencies{.frequencies = std::move(schedule.per_pair),
                            .attention_factor = schedule.attention_factor};
 }
 
@@ -174,7 +174,7 @@ inline hf::RoPEConfig read_config(const Field& root, const hf::LoadOptions& load
   config.options = read_options(layers, blocks, config.head_dim);
   if (load.sub_config.empty() && layers.type.empty())
     refuse_stranded_scaling(root, scope, config.options.scaling);
-  Schedule schedule = checked_schedule(root.source(), config);
+  Frequencies schedule = checked_schedule(root.source(), config);
   if (scope.family().turns_backwards) {
     config.options.scaling = turned_backwards(scope, std::move(schedule));
   }

@@ -103,7 +103,7 @@ class SchemeReader {
     if (is_latent(scope_)) return yarn;
 
     // Other attention layers leave the softmax alone, so the mscales only set the magnitude.
-    const auto m = [&](double k) { return 1.0 + 0.1 * k * std::log(greater(yarn.factor, 1.0)); };
+    const auto m = [&](double k) { return yarn_magnitude(yarn.factor, k); };
     if (!yarn.attention_factor && yarn.mscale > 0.0 && yarn.mscale_all_dim > 0.0) {
       yarn.attention_factor = m(yarn.mscale) / m(yarn.mscale_all_dim);
     }

@@ -71,7 +71,7 @@ inline Scope descend(const Scope& outer, std::string_view key, std::string_view 
 inline Scope descend_path(Scope scope, std::string_view path) {
   while (!path.empty()) {
     const std::string_view key = path.substr(0, path.find('.'));
-    path.remove_prefix(lesser(key.size() + 1, path.size()));
+    path.remove_prefix((std::min)(key.size() + 1, path.size()));
     std::string_view assumed_type;
     if (const Wrapper* wrapper = find_type(wrappers, scope.type)) {
       if (key == wrapper->text_key) assumed_type = wrapper->text_type;

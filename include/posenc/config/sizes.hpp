@@ -11,7 +11,7 @@
 #include "posenc/config/field.hpp"
 #include "posenc/config/layers.hpp"
 #include "posenc/config/scope.hpp"
-#include "posenc/core/index.hpp"
+#include "posenc/detail/base/index.hpp"
 
 namespace posenc::detail::config {
 

@@ -12,16 +12,4 @@ namespace posenc {
 ///     Interleaved   a  a  b  b  c  c  d  d     (2i, 2i + 1)   RoFormer, GPT-J, Command R
 enum class Pairing { Halves, Interleaved };
 
-namespace detail {
-
-/// From one pair's first channel to the next one's.
-constexpr Index spacing_of(Pairing pairing) { return pairing == Pairing::Halves ? 1 : 2; }
-
-inline void check_pairing(const char* call, Pairing pairing) {
-  if (pairing != Pairing::Halves && pairing != Pairing::Interleaved) {
-    fail(call, {"pairing must be Halves or Interleaved, got ", static_cast<int>(pairing)});
-  }
-}
-
-}  // namespace detail
 }  // namespace posenc

@@ -1,20 +1,23 @@
 #pragma once
 
-#include <bit>
-#include <cmath>
+#include <memory>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "posenc/core/matrix.hpp"
+#include "posenc/detail/bias/driver.hpp"
+#include "posenc/detail/bias/linear_bias.hpp"
+#include "posenc/detail/eigen/views.hpp"
 #include "posenc/encoders/concept.hpp"
-#include "posenc/encoders/score_bias.hpp"
+#include "posenc/kernels/instruction_set.hpp"
 
 namespace posenc {
 
 struct ALiBiOptions {
   std::optional<double> max_bias{};  ///< The smallest slope is 2^-max_bias; 8 if unset.
-  std::vector<double> slopes{};      ///< The caller's own, one a head, in place of max_bias.
+  std::vector<double> slopes{};      ///< The caller's own, one per head, in place of max_bias.
   double scale = 1.0;                ///< Multiplies the bias: 1/sqrt(head_dim) in Falcon.
 };
 
@@ -30,75 +33,79 @@ class ALiBi {
   static constexpr ActsOn acts_on = ActsOn::Scores;
 
   explicit ALiBi(Index heads, const ALiBiOptions& options = {})
-      : slopes_(options.slopes), scale_(options.scale) {
-    const char* call = "ALiBi";
-    detail::require_within(call, "heads", heads, 1, detail::max_width);
-    detail::require_positive(call, "scale", options.scale);
-    if (options.max_bias) detail::require_positive(call, "max_bias", *options.max_bias);
-    if (slopes_.empty()) {
-      slopes_ = geometric_slopes(static_cast<std::size_t>(heads), options.max_bias.value_or(8.0));
-    } else if (options.max_bias) {
-      detail::fail(call, {"set slopes or max_bias, not both; got max_bias ", *options.max_bias});
-    } else if (this->heads() != heads) {
-      detail::fail(call, {"there must be one slope for each of the ", heads, " heads, got ",
-                          slopes_.size()});
-    }
-    for (const double& slope : slopes_) {
-      detail::require_finite(call, "a slope", slope);
-      detail::require_finite(call, "a slope times the scale", slope * scale_);
-    }
-  }
+      : state_(std::make_shared<const State>(State{options, checked_slopes(heads, options)})) {}
+
+  // A move copies, so that no encoder is ever left empty.
+  ALiBi(const ALiBi&) = default;
+  ALiBi& operator=(const ALiBi&) = default;
+  ~ALiBi() = default;
 
   /// Adds one head's bias to scores, of queries x keys.
   template <class X>
   void apply(X&& scores, Index head, Positions q_positions, Positions k_positions,
-             Executor executor = {}) const {
+             const Executor& executor = {}) const {
     const char* call = "ALiBi::apply";
     const auto view = detail::writable<T>(call, scores);
     detail::require_within(call, "head", head, 0, heads() - 1);
-    double slope = -scale_ * slopes_[static_cast<std::size_t>(head)];
-    POSENC_DETAIL_PIN(slope);
-    detail::add_bias(
-        view, {call, q_positions, view.rows}, {call, k_positions, view.cols}, executor,
-        [slope](detail::Position query, detail::Position key) {
-          return static_cast<detail::Compute<T>>(slope * detail::distance_between(query, key));
-        });
+    const double slope = detail::product(-scale(), slopes()[static_cast<std::size_t>(head)]);
+    detail::add_bias(call, view, detail::PositionReader(call, q_positions, view.rows),
+                     detail::PositionReader(call, k_positions, view.cols), executor,
+                     detail::LinearBias<detail::Compute<T>>{slope});
   }
 
   template <class X>
-  void bias_scores(X&& scores, Index head, Positions q_positions, Positions k_positions) const {
-    apply(scores, head, q_positions, k_positions);
+  void bias_scores(X&& scores, Index head, Positions q_positions, Positions k_positions,
+                   const Executor& executor = {}) const {
+    apply(scores, head, q_positions, k_positions, executor);
   }
 
   /// `count` of the heads with their slopes, numbered from 0, for tensor parallelism.
   [[nodiscard]] ALiBi shard(Index first_head, Index count) const {
     detail::require_within("ALiBi::shard", "first_head", first_head, 0, heads() - 1);
     detail::require_within("ALiBi::shard", "count", count, 1, heads() - first_head);
-    const auto first = slopes_.begin() + first_head;
-    return ALiBi(count, {.slopes = std::vector<double>(first, first + count), .scale = scale_});
+    const auto first = state_->slopes.begin() + first_head;
+    return ALiBi(count, {.slopes = std::vector<double>(first, first + count), .scale = scale()});
   }
 
-  [[nodiscard]] Index heads() const { return std::ssize(slopes_); }
-  [[nodiscard]] double scale() const { return scale_; }
+  [[nodiscard]] Index heads() const { return std::ssize(state_->slopes); }
+  [[nodiscard]] double scale() const { return state_->options.scale; }
 
-  [[nodiscard]] std::span<const double> slopes() const& { return slopes_; }
+  /// What it was made with, so that `ALiBi(heads(), options())` is the same encoder.
+  [[nodiscard]] ALiBiOptions options() const { return state_->options; }
+
+  [[nodiscard]] std::span<const double> slopes() const& { return state_->slopes; }
   void slopes() const&& = delete;  // the span would outlive this temporary
 
  private:
-  /// A geometric series for the largest power of two of the heads; the rest fall between its terms.
-  static std::vector<double> geometric_slopes(std::size_t heads, double max_bias) {
-    const std::size_t whole = std::bit_floor(heads);
-    std::vector<double> slopes(heads);
-    for (std::size_t head = 0; head < heads; ++head) {
-      const double step =
-          head < whole ? static_cast<double>(head + 1) : static_cast<double>(head - whole) + 0.5;
-      slopes[head] = std::exp2(-max_bias * step / static_cast<double>(whole));
+  struct State {
+    ALiBiOptions options;
+    std::vector<double> slopes;
+  };
+
+  static std::vector<double> checked_slopes(Index heads, const ALiBiOptions& options) {
+    const char* call = "ALiBi";
+    detail::checked_target(call);
+    detail::require_within(call, "heads", heads, 1, detail::max_width);
+    detail::require_positive(call, "scale", options.scale);
+    if (options.max_bias) detail::require_positive(call, "max_bias", *options.max_bias);
+    std::vector<double> slopes = options.slopes;
+    if (slopes.empty()) {
+      slopes =
+          detail::geometric_slopes(static_cast<std::size_t>(heads), options.max_bias.value_or(8.0));
+    } else if (options.max_bias) {
+      detail::fail(call, {"set slopes or max_bias, not both; got max_bias ", *options.max_bias});
+    } else if (std::ssize(slopes) != heads) {
+      detail::fail(
+          call, {"there must be one slope for each of the ", heads, " heads, got ", slopes.size()});
+    }
+    for (const double& slope : slopes) {
+      detail::require_finite(call, "a slope", slope);
+      detail::require_finite(call, "a slope times the scale", slope * options.scale);
     }
     return slopes;
   }
 
-  std::vector<double> slopes_;
-  double scale_;
+  std::shared_ptr<const State> state_;
 };
 
 }  // namespace posenc

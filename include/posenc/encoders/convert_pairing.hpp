@@ -6,6 +6,8 @@
 
 #include "posenc/core/matrix.hpp"
 #include "posenc/core/pairing.hpp"
+#include "posenc/detail/eigen/views.hpp"
+#include "posenc/detail/rotary/head_shape.hpp"
 #include "posenc/encoders/heads.hpp"
 #include "posenc/frequencies/rope_options.hpp"
 
@@ -34,8 +36,8 @@ void convert_pairing(X&& weights, Index head_dim, Pairing from, Pairing to,
   detail::check_pairing(call, to);
   const Index pairs = detail::checked_pairs(call, head_dim, options.rotary_dim);
   const detail::HeadLayout heads =
-      detail::checked_heads(call, options.heads, head_dim, view.rows, "rows",
-                            ". Rows are output channels: pass .transpose() if columns are");
+      detail::checked_layout(call, options.heads, head_dim, view.rows, "rows",
+                             ". Rows are output channels: pass .transpose() if columns are");
 
   const auto channel = [pairs](Pairing pairing, Index slot) {
     return pairing == Pairing::Interleaved ? slot : slot / 2 + slot % 2 * pairs;

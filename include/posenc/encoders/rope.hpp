@@ -4,16 +4,16 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <type_traits>
 #include <utility>
-#include <vector>
 
-#include "posenc/angles/waves.hpp"
 #include "posenc/core/matrix.hpp"
+#include "posenc/detail/eigen/views.hpp"
+#include "posenc/detail/rotary/out_of_place.hpp"
+#include "posenc/detail/rotary/rope_tables.hpp"
 #include "posenc/encoders/concept.hpp"
-#include "posenc/encoders/rotary_pass.hpp"
 #include "posenc/encoders/rotation.hpp"
 #include "posenc/frequencies/rope_options.hpp"
+#include "posenc/kernels/instruction_set.hpp"
 #include "posenc/positions/positions.hpp"
 
 namespace posenc {
@@ -34,7 +34,7 @@ class RoPE {
   static constexpr ActsOn acts_on = ActsOn::QueriesAndKeys;
 
   RoPE(Index head_dim, Pairing pairing, const RoPEOptions& options = {})
-      : RoPE(head_dim, pairing, options, detail::Scheduler::schedule(head_dim, options, {})) {}
+      : RoPE(head_dim, pairing, options, detail::compute_frequencies(head_dim, options)) {}
 
   // A move copies, so that no encoder is ever left empty.
   RoPE(const RoPE&) = default;
@@ -43,88 +43,125 @@ class RoPE {
 
   /// Rotates queries or keys in place.
   template <class X>
-  void apply(X&& x, Positions positions, Heads heads = {}, Executor executor = {}) const {
+  void apply(X&& x, Positions positions, Heads heads = {}, const Executor& executor = {}) const {
     const char* call = "RoPE::apply";
-    rotate(call, detail::RotaryTarget(call, state_->shape, detail::writable<T>(call, x), heads),
-           positions, executor);
+    const auto operand = detail::in_place(call, shape(), heads, detail::writable<T>(call, x));
+    const detail::PositionReader reader = checked_for(call, positions, operand);
+    driver(reader).run(executor, operand);
   }
 
   /// Rotates `source` into `destination`, which has its shape and may be 16-bit. Channels that do
   /// not rotate are copied. The two are the same view or share no memory.
   template <class Source, class Destination>
   void apply_to(const Source& source, Destination&& destination, Positions positions,
-                Heads heads = {}, Executor executor = {}) const {
+                Heads heads = {}, const Executor& executor = {}) const {
     const char* call = "RoPE::apply_to";
-    rotate(call,
-           detail::RotaryTarget(call, state_->shape, detail::readable<T>(source),
-                                detail::writable<T>(call, destination), heads),
-           positions, executor);
+    const auto operand = detail::from_into(call, shape(), heads, detail::readable<T>(source),
+                                           detail::writable<T>(call, destination));
+    const detail::PositionReader reader = checked_for(call, positions, operand);
+    detail::rotate_into(driver(reader), executor, operand);
   }
 
   /// The adjoint of `apply`: turns the gradient of its output into that of its input, in place.
   template <class X>
-  void backward(X&& gradient, Positions positions, Heads heads = {}, Executor executor = {}) const {
+  void backward(X&& gradient, Positions positions, Heads heads = {},
+                const Executor& executor = {}) const {
     const char* call = "RoPE::backward";
-    rotate(call,
-           detail::RotaryTarget(call, state_->shape, detail::writable<T>(call, gradient), heads,
-                                detail::Direction::Backward),
-           positions, executor);
+    const auto operand =
+        detail::in_place(call, shape(), heads, detail::writable<T>(call, gradient));
+    const detail::PositionReader reader = checked_for(call, positions, operand);
+    driver(reader, detail::Direction::Backward).run(executor, operand);
   }
 
   /// Moves keys that are already encoded, each by its own distance. The attention factor is not
   /// applied again.
   template <class X>
-  void shift(X&& keys, Positions distances, Heads heads = {}, Executor executor = {}) const {
+  void shift(X&& keys, Positions distances, Heads heads = {}, const Executor& executor = {}) const {
     const char* call = "RoPE::shift";
-    const auto target =
-        detail::RotaryTarget(call, state_->shape, detail::writable<T>(call, keys), heads);
-    const detail::PositionReader reader(call, distances, target.destination().rows, axes());
-    detail::rotate_matrix(target, {&state_->waves, &reader}, executor);
+    const detail::HeadShape unscaled = tables_->shape(heads_, 1.0);
+    const auto operand = detail::in_place(call, unscaled, heads, detail::writable<T>(call, keys));
+    const detail::PositionReader reader =
+        detail::positions_for(call, distances, operand, tables_->axes);
+    reader.require_signed(call);
+    detail::RotaryDriver<C>{unscaled, {&tables_->angles, &reader}}.run(executor, operand);
   }
 
   /// Moves every key by the same distance, on every axis.
   template <class X, detail::PositionNumber Number>
-  void shift(X&& keys, const Number& distance, Heads heads = {}, Executor executor = {}) const {
-    if (std::is_unsigned_v<Number> && sizeof(Number) == 4 &&
-        static_cast<double>(distance) >= 0x1p31) {
-      detail::fail("RoPE::shift",
-                   {"pass a signed distance: ", distance, " looks like a negated unsigned"});
-    }
-    shift(keys, detail::PositionReader::constant(detail::checked_position("RoPE::shift", distance)),
-          heads, executor);
+  void shift(X&& keys, const Number& distance, Heads heads = {},
+             const Executor& executor = {}) const {
+    using List = detail::PositionList;
+    shift(keys, Positions(List::of_number("RoPE::shift", List::Kind::Constant, distance)), heads,
+          executor);
   }
 
   /// `apply` on both, with sines and cosines computed once.
   template <class Q, class K>
-  void encode_qk(Q&& q, K&& k, Positions positions, Executor executor = {}) const {
+  void encode_qk(Q&& q, K&& k, Positions positions, Heads heads = {},
+                 const Executor& executor = {}) const {
     const char* call = "RoPE::encode_qk";
-    const auto queries =
-        detail::RotaryTarget(call, state_->shape, detail::writable<T>(call, q), Heads{});
-    const auto keys =
-        detail::RotaryTarget(call, state_->shape, detail::writable<T>(call, k), Heads{});
-    detail::check_queries_and_keys(call, queries.destination(), keys.destination());
-    const detail::PositionReader reader = checked(call, positions, queries.destination().rows);
-    detail::rotate_both(queries, keys, angles_at(reader), executor);
+    const auto queries = detail::in_place(call, shape(), heads, detail::writable<T>(call, q));
+    const auto keys = detail::in_place(call, shape(), heads, detail::writable<T>(call, k));
+    detail::check_queries_and_keys(call, queries, keys);
+    const detail::PositionReader reader = checked_for(call, positions, queries);
+    reader.require_apart_from(call, keys.destination);
+    driver(reader).run(executor, queries, keys);
   }
 
+  /// \name With an executor and the default `Heads`
+  /// \{
+  template <class X, detail::ExecutorLike E>
+  void apply(X&& x, Positions positions, const E& executor) const {
+    apply(x, positions, Heads{}, executor);
+  }
+  template <class Source, class Destination, detail::ExecutorLike E>
+  void apply_to(const Source& source, Destination&& destination, Positions positions,
+                const E& executor) const {
+    apply_to(source, destination, positions, Heads{}, executor);
+  }
+  template <class X, detail::ExecutorLike E>
+  void backward(X&& gradient, Positions positions, const E& executor) const {
+    backward(gradient, positions, Heads{}, executor);
+  }
+  template <class X, class Distances, detail::ExecutorLike E>
+  void shift(X&& keys, const Distances& distances, const E& executor) const {
+    shift(keys, distances, Heads{}, executor);
+  }
+  template <class Q, class K, detail::ExecutorLike E>
+  void encode_qk(Q&& q, K&& k, Positions positions, const E& executor) const {
+    encode_qk(q, k, positions, Heads{}, executor);
+  }
+  /// \}
+
   /// Sines and cosines for these positions, to apply many times.
-  [[nodiscard]] Rotation<T> rotation(Positions positions, Index tokens) const {
+  [[nodiscard]] Rotation<T> rotation(Positions positions, Index tokens,
+                                     const Executor& executor = {}) const {
     Rotation<T> result;
-    fill("RoPE::rotation", result, positions, tokens);
+    fill("RoPE::rotation", result, positions, tokens, executor);
     return result;
   }
 
-  [[nodiscard]] Rotation<T> rotation(Positions ids) const {
-    return rotation(ids, detail::PositionReader::listed_tokens("RoPE::rotation", ids));
+  [[nodiscard]] Rotation<T> rotation(Positions ids, const Executor& executor = {}) const {
+    return rotation(ids, detail::PositionReader::listed_tokens("RoPE::rotation", ids), executor);
   }
 
   /// As `rotation`, into one that exists. It allocates only to grow past its largest size so far.
-  void refill(Rotation<T>& rotation, Positions positions, Index tokens) const {
-    fill("RoPE::refill", rotation, positions, tokens);
+  void refill(Rotation<T>& rotation, Positions positions, Index tokens,
+              const Executor& executor = {}) const {
+    fill("RoPE::refill", rotation, positions, tokens, executor);
   }
 
-  void refill(Rotation<T>& rotation, Positions ids) const {
-    refill(rotation, ids, detail::PositionReader::listed_tokens("RoPE::refill", ids));
+  void refill(Rotation<T>& rotation, Positions ids, const Executor& executor = {}) const {
+    refill(rotation, ids, detail::PositionReader::listed_tokens("RoPE::refill", ids), executor);
+  }
+
+  /// A copy that carries `heads`, and uses them in every call that names none. Its rotations carry
+  /// them too. So code that knows only the `PositionEncoder` concept rotates the right channels.
+  [[nodiscard]] RoPE with_heads(Heads heads) const {
+    detail::checked_heads("RoPE::with_heads", heads, head_dim());
+    RoPE copy = *this;
+    copy.heads_ = heads;
+    return copy;
   }
 
   /// The encoder for sequences of up to `length` tokens. It differs from this one only under
@@ -132,115 +169,105 @@ class RoPE {
   [[nodiscard]] RoPE for_length(std::int64_t length) const {
     detail::require_at_least("RoPE::for_length", "length", length, 1);
     if (!max_length_) return *this;
-    detail::Schedule schedule = detail::Scheduler::schedule(head_dim(), state_->options, length);
-    if (!turns_like(schedule))
-      return RoPE(head_dim(), pairing(), state_->options, std::move(schedule));
-    RoPE settled = *this;
-    settled.max_length_ = length;
-    return settled;
+    detail::Frequencies then = detail::compute_frequencies(head_dim(), tables_->options, length);
+    RoPE result =
+        turns_like(then) ? *this : RoPE(head_dim(), pairing(), tables_->options, std::move(then));
+    result.max_length_ = length;
+    result.heads_ = heads_;
+    return result;
   }
 
   /// Whether keys that this encoder made must be encoded afresh for `for_length(length)`.
   [[nodiscard]] bool keys_stale_at(std::int64_t length) const {
     detail::require_at_least("RoPE::keys_stale_at", "length", length, 1);
     return max_length_ &&
-           !turns_like(detail::Scheduler::schedule(head_dim(), state_->options, length));
+           !turns_like(detail::compute_frequencies(head_dim(), tables_->options, length));
   }
 
-  /// The length that a length-dependent scaling is settled for. Other encoders have no limit.
+  /// The length that a length-dependent scaling was computed for. Other encoders have no limit.
   [[nodiscard]] std::optional<std::int64_t> max_length() const { return max_length_; }
 
-  [[nodiscard]] Index head_dim() const { return state_->shape.head_dim; }
-  [[nodiscard]] Index rotary_dim() const { return 2 * state_->shape.pairs; }
-  [[nodiscard]] Pairing pairing() const { return state_->shape.pairing; }
-  [[nodiscard]] RoPEOptions options() const { return state_->options; }
+  [[nodiscard]] Index head_dim() const { return tables_->head_dim; }
+  [[nodiscard]] Index rotary_dim() const { return 2 * tables_->angles.pairs(); }
+  [[nodiscard]] Pairing pairing() const { return tables_->pairing; }
+  [[nodiscard]] RoPEOptions options() const { return tables_->options; }
+  [[nodiscard]] Heads heads() const { return heads_; }
 
   /// The magnitude of the rotation. It multiplies queries and keys alike.
-  [[nodiscard]] double attention_factor() const { return state_->schedule.attention_factor; }
+  [[nodiscard]] double attention_factor() const { return tables_->frequencies.attention_factor; }
 
   /// What DeepSeek-style attention multiplies its softmax scale by. The caller applies it.
   [[nodiscard]] double softmax_scale_factor() const {
-    return state_->schedule.softmax_scale_factor;
+    return tables_->frequencies.softmax_scale_factor;
   }
 
-  /// Radians a position, one for each pair.
+  /// Each pair's frequency in radians per position: transformers' `inv_freq`.
   [[nodiscard]] std::span<const double> frequencies() const& {
-    return state_->schedule.frequencies;
+    return tables_->frequencies.per_pair;
   }
   void frequencies() const&& = delete;  // the span would outlive this temporary
 
   /// How many position axes there are, and which of them turns each pair.
-  [[nodiscard]] int axes() const { return state_->axes; }
-  [[nodiscard]] std::span<const int> pair_axes() const& {
-    return {state_->waves.pair_axes.data(), frequencies().size()};
-  }
+  [[nodiscard]] int axes() const { return tables_->axis_map.reported; }
+  [[nodiscard]] std::span<const int> pair_axes() const& { return tables_->angles.axes(); }
   void pair_axes() const&& = delete;  // the span would outlive this temporary
 
  private:
   using C = detail::Compute<T>;
-
-  struct State {
-    POSENC_DETAIL_COLD State(Index head_dim, Pairing pairing, RoPEOptions given,
-                             detail::Schedule settled)
-        : options(std::move(given)),
-          schedule(std::move(settled)),
-          shape{head_dim, std::ssize(schedule.frequencies), schedule.turning_pairs(), pairing},
-          axes(detail::Scheduler::axis_count(options.axes)),
-          waves(schedule.frequencies, Pairing::Halves,
-                detail::Scheduler::pair_axes(options.axes, schedule.frequencies.size())) {
-      detail::check_pairing("RoPE", pairing);
-    }
-
-    RoPEOptions options;
-    detail::Schedule schedule;
-    detail::HeadShape shape;
-    int axes;
-    detail::Waves<C> waves;
-  };
+  using Tables = detail::RoPETables<C>;
 
   POSENC_DETAIL_COLD RoPE(Index head_dim, Pairing pairing, const RoPEOptions& options,
-                          detail::Schedule schedule)
-      : max_length_(schedule.max_length),
-        state_(std::make_shared<const State>(head_dim, pairing, options, std::move(schedule))) {}
+                          detail::Frequencies frequencies)
+      : max_length_(frequencies.max_length),
+        tables_(
+            std::make_shared<const Tables>(head_dim, pairing, options, std::move(frequencies))) {}
 
-  [[nodiscard]] bool turns_like(const detail::Schedule& other) const {
-    return other.frequencies == state_->schedule.frequencies &&
+  [[nodiscard]] bool turns_like(const detail::Frequencies& other) const {
+    return other.per_pair == tables_->frequencies.per_pair &&
            other.attention_factor == attention_factor();
   }
 
-  [[nodiscard]] detail::PositionReader checked(const char* call, const Positions& positions,
-                                               Index tokens) const {
-    const detail::PositionReader reader(call, positions, tokens, axes());
-    if (max_length_ && reader.highest() >= *max_length_) {
-      detail::fail(call,
-                   {"position ", reader.highest(), " is past the length ", *max_length_, " that ",
-                    state_->options.scaling.name(), " scaling is settled for; call for_length"});
+  [[nodiscard]] detail::HeadShape shape() const {
+    return tables_->shape(heads_, attention_factor());
+  }
+
+  void check_length(const char* call, const detail::PositionReader& reader) const {
+    if (!max_length_) return;
+    const std::int64_t length = *max_length_;
+    const std::int64_t highest = reader.bounds().highest;
+    const std::string_view scaling = tables_->options.scaling.name();
+    if (highest >= length) {
+      detail::fail(call, {"position ", highest, " is past the length ", length, " that ", scaling,
+                          " scaling was computed for; call for_length"});
     }
+  }
+
+  template <class Operand>
+  [[nodiscard]] detail::PositionReader checked_for(const char* call, const Positions& positions,
+                                                   const Operand& operand) const {
+    const detail::PositionReader reader =
+        detail::positions_for(call, positions, operand, tables_->axes);
+    check_length(call, reader);
     return reader;
   }
 
-  [[nodiscard]] detail::AngleSource<C> angles_at(const detail::PositionReader& reader) const {
-    return {&state_->waves, &reader, static_cast<C>(attention_factor())};
+  [[nodiscard]] detail::RotaryDriver<C> driver(
+      const detail::PositionReader& reader,
+      detail::Direction direction = detail::Direction::Forward) const {
+    return {shape(), {&tables_->angles, &reader, static_cast<C>(attention_factor())}, direction};
   }
 
-  template <class Target>
-  void rotate(const char* call, const Target& target, const Positions& positions,
-              const Executor& executor) const {
-    const detail::PositionReader reader = checked(call, positions, target.destination().rows);
-    detail::rotate_matrix(target, angles_at(reader), executor);
-  }
-
-  void fill(const char* call, Rotation<T>& rotation, const Positions& positions,
-            Index tokens) const {
-    detail::check_row_count(call, "tokens", tokens);
-    const detail::PositionReader reader = checked(call, positions, tokens);
-    const detail::View<C> table = rotation.reshape(state_->shape, tokens);
-    if (tokens == 0) return;
-    detail::write_angles(angles_at(reader), {0, tokens}, table.cols / 2, table.data, table.cols);
+  void fill(const char* call, Rotation<T>& rotation, const Positions& positions, Index tokens,
+            const Executor& executor) const {
+    detail::checked_rows<C>(call, "tokens", tokens, rotary_dim());
+    const detail::PositionReader reader(call, positions, tokens, tables_->axes);
+    check_length(call, reader);
+    rotation.prepared_.compute(call, shape(), driver(reader).angles, tables_->axes, executor);
   }
 
   std::optional<std::int64_t> max_length_;
-  std::shared_ptr<const State> state_;
+  Heads heads_;
+  std::shared_ptr<const Tables> tables_;
 };
 
 }  // namespace posenc

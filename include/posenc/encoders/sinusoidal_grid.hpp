@@ -1,6 +1,7 @@
 #pragma once
 
 #include "posenc/core/matrix.hpp"
+#include "posenc/detail/positions/patches.hpp"
 #include "posenc/encoders/sinusoidal.hpp"
 #include "posenc/positions/grid.hpp"
 
@@ -26,17 +27,20 @@ RowMatrix<T> sinusoidal_grid(Index dim, Grid grid, const SinusoidalGridOptions& 
   detail::require_within(call, "dim", dim, 4, detail::max_width);
   if (dim % 4 != 0) detail::fail(call, {"dim must be a multiple of 4, got ", dim});
   detail::require_within(call, "class_rows", options.class_rows, 0, detail::max_width);
-  const Index patches = detail::checked_patches(call, grid);
+  detail::require_enumerator(call, "first_axis must be Row or Column", options.first_axis,
+                             GridAxis::Column);
+  const std::int64_t patches = detail::checked_patches(call, grid);
 
   const Index half = dim / 2;
   const SinusoidalPE<T> axis(half, {.base = options.base, .layout = Pairing::Halves});
-  const RowMatrix<T> waves = axis.table(detail::greater(grid.rows, grid.cols));
+  const RowMatrix<T> per_axis = axis.table((std::max)(grid.rows, grid.cols));
   const Index row_channel = options.first_axis == GridAxis::Row ? 0 : half;
-  RowMatrix<T> table = RowMatrix<T>::Zero(options.class_rows + patches, dim);
+  RowMatrix<T> table = detail::new_matrix<T>(call, "the rows", options.class_rows + patches, dim);
+  table.topRows(detail::eigen_index(options.class_rows)).setZero();
   for (Index patch = 0; patch < patches; ++patch) {
-    auto row = table.row(options.class_rows + patch);
-    row.segment(row_channel, half) = waves.row(patch / grid.cols);
-    row.segment(half - row_channel, half) = waves.row(patch % grid.cols);
+    T* row = table.data() + (options.class_rows + patch) * dim;
+    std::copy_n(per_axis.data() + patch / grid.cols * half, half, row + row_channel);
+    std::copy_n(per_axis.data() + patch % grid.cols * half, half, row + half - row_channel);
   }
   return table;
 }

@@ -1,15 +1,15 @@
 #pragma once
 
-#include <algorithm>
-#include <cmath>
 #include <cstdint>
+#include <memory>
 #include <utility>
-#include <vector>
 
 #include "posenc/core/matrix.hpp"
+#include "posenc/detail/bias/bucket_bias.hpp"
+#include "posenc/detail/bias/driver.hpp"
+#include "posenc/detail/eigen/weights.hpp"
 #include "posenc/encoders/concept.hpp"
-#include "posenc/encoders/score_bias.hpp"
-#include "posenc/encoders/weights.hpp"
+#include "posenc/kernels/instruction_set.hpp"
 
 namespace posenc {
 
@@ -47,30 +47,25 @@ class T5Bias {
                   options);
   }
 
-  // A move copies, so that no encoder is ever left empty.
-  T5Bias(const T5Bias&) = default;
-  T5Bias& operator=(const T5Bias&) = default;
-  ~T5Bias() = default;
-
   /// Adds one head's bias to scores, of queries x keys.
   template <class X>
   void apply(X&& scores, Index head, Positions q_positions, Positions k_positions,
-             Executor executor = {}) const {
+             const Executor& executor = {}) const {
     const char* call = "T5Bias::apply";
     const auto target = detail::writable<T>(call, scores);
     const auto table = weights_.view();
     detail::require_within(call, "head", head, 0, heads() - 1);
     detail::check_apart(call, "scores and the weights must be apart", target, table);
-    detail::add_bias(target, whole(call, q_positions, target.rows),
-                     whole(call, k_positions, target.cols), executor,
-                     [&](detail::Position query, detail::Position key) {
-                       return detail::load_one(table.at(bucket(key.whole - query.whole), head));
-                     });
+    detail::add_bias(
+        call, target, whole(call, q_positions, target.rows), whole(call, k_positions, target.cols),
+        executor,
+        detail::BucketBias<detail::Stored<T>>{*state_.buckets, table.middle_cols(head, 1)});
   }
 
   template <class X>
-  void bias_scores(X&& scores, Index head, Positions q_positions, Positions k_positions) const {
-    apply(scores, head, q_positions, k_positions);
+  void bias_scores(X&& scores, Index head, Positions q_positions, Positions k_positions,
+                   const Executor& executor = {}) const {
+    apply(scores, head, q_positions, k_positions, executor);
   }
 
   /// Adds each of one head's d_scores to its bucket in d_weights, which has the weights' shape.
@@ -84,42 +79,18 @@ class T5Bias {
     detail::check_shape(call, "d_weights", sums, buckets(), heads());
     detail::require_within(call, "head", head, 0, heads() - 1);
     detail::check_apart(call, "d_weights and d_scores must be apart", sums, gradient);
-    const detail::PositionReader queries = whole(call, q_positions, gradient.rows);
-    const detail::PositionReader keys = whole(call, k_positions, gradient.cols);
-
-    // The far buckets collect most of the matrix, which would swamp a narrow running sum.
-    std::array<double, max_buckets> totals{};
-    for (Index row = 0; row < gradient.rows; ++row) {
-      const std::int64_t query = queries.at(row).whole;
-      for (Index col = 0; col < gradient.cols; ++col) {
-        totals[static_cast<std::size_t>(bucket(keys.at(col).whole - query))] +=
-            static_cast<double>(detail::load_one(gradient.at(row, col)));
-      }
-    }
-    for (Index row = 0; row < buckets(); ++row) {
-      auto* sum = sums.at(row, head);
-      detail::store_one(
-          sum, detail::load_one(sum) + static_cast<C>(totals[static_cast<std::size_t>(row)]));
-    }
+    detail::add_bucket_gradient(*state_.buckets, gradient, whole(call, q_positions, gradient.rows),
+                                whole(call, k_positions, gradient.cols), sums.middle_cols(head, 1));
   }
 
   [[nodiscard]] Index bucket(std::int64_t key_minus_query) const {
-    const bool ahead = key_minus_query > 0;
-    if (ahead && direction_ == T5Direction::Causal) return 0;
-    const auto bits = static_cast<std::uint64_t>(key_minus_query);
-    const std::uint64_t distance = ahead ? bits : 0 - bits;
-    const Index side = std::ssize(first_distances_);
-    const auto after =
-        distance >= first_distances_.back()
-            ? first_distances_.end()
-            : std::upper_bound(first_distances_.begin(), first_distances_.end(), distance);
-    return (ahead ? side : 0) + (after - first_distances_.begin()) - 1;
+    return state_.buckets->of(key_minus_query);
   }
 
   [[nodiscard]] Index buckets() const { return weights_.rows(); }
   [[nodiscard]] Index heads() const { return weights_.cols(); }
-  [[nodiscard]] T5Direction direction() const { return direction_; }
-  [[nodiscard]] T5Options options() const { return options_; }
+  [[nodiscard]] T5Direction direction() const { return state_.direction; }
+  [[nodiscard]] T5Options options() const { return state_.options; }
 
   /// A read-only Eigen map of the table.
   [[nodiscard]] auto weights() const& { return weights_.map(); }
@@ -133,25 +104,26 @@ class T5Bias {
  private:
   using Weights = detail::Weights<T>;
 
-  static constexpr Index max_buckets = 2048;
+  /// A move copies it, so that the source keeps its buckets as it keeps its weights.
+  struct State {
+    State(Index count, T5Direction given_direction, const T5Options& given)
+        : direction(given_direction), options(given) {
+      detail::require_enumerator("T5Bias", "direction must be Bidirectional or Causal", direction,
+                                 T5Direction::Causal);
+      buckets = std::make_shared<const detail::Buckets>(
+          "T5Bias", count, direction == T5Direction::Causal, options.max_distance);
+    }
+    State(const State&) = default;
+    State& operator=(const State&) = default;
+    ~State() = default;
+
+    T5Direction direction;
+    T5Options options;
+    std::shared_ptr<const detail::Buckets> buckets;
+  };
 
   T5Bias(Weights weights, T5Direction direction, const T5Options& options)
-      : weights_(std::move(weights)), direction_(direction), options_(options) {
-    const Index sides = direction == T5Direction::Causal ? 1 : 2;
-    detail::require_within("T5Bias", "the number of buckets", buckets(), 2 * sides, max_buckets);
-    const Index side = buckets() / sides;
-    const Index exact = side / 2;
-    detail::require_within("T5Bias", "max_distance", options.max_distance, exact + 1,
-                           std::int64_t{1} << 32);
-    const double span = static_cast<double>(options.max_distance) / static_cast<double>(exact);
-    for (Index index = 0; index < side; ++index) {
-      const double share = static_cast<double>(index - exact) / static_cast<double>(side - exact);
-      // An edge that is a whole number belongs to the bucket that it opens, however pow rounds.
-      const double edge = static_cast<double>(exact) * std::pow(span, share) * (1.0 - 1e-13);
-      first_distances_.push_back(index <= exact ? static_cast<std::uint64_t>(index)
-                                                : static_cast<std::uint64_t>(std::ceil(edge)));
-    }
-  }
+      : weights_(std::move(weights)), state_(weights_.rows(), direction, options) {}
 
   static detail::PositionReader whole(const char* call, const Positions& positions, Index tokens) {
     const detail::PositionReader reader(call, positions, tokens);
@@ -160,9 +132,7 @@ class T5Bias {
   }
 
   Weights weights_;
-  T5Direction direction_;
-  T5Options options_;
-  std::vector<std::uint64_t> first_distances_;  // of each bucket of one direction
+  State state_;
 };
 
 }  // namespace posenc

@@ -1,6 +1,8 @@
 // Optional: include it and link the platform's thread library.
 #pragma once
 
+#include "posenc/executors/executor.hpp"
+// After the check for C++20.
 #include <Eigen/Core>
 #include <atomic>
 #include <thread>
@@ -10,17 +12,16 @@
 #include <unsupported/Eigen/CXX11/ThreadPool>
 #endif
 
-#include "posenc/executors/executor.hpp"
-
 namespace posenc {
 
 /// Runs a call on a borrowed Eigen thread pool. The calling thread takes one part itself, and a
 /// call has at most as many parts as the pool has threads.
 class ThreadPoolExecutor {
  public:
-  explicit ThreadPoolExecutor(Eigen::ThreadPoolInterface& pool) : pool_(&pool) {}
+  explicit ThreadPoolExecutor(Eigen::ThreadPoolInterface& pool POSENC_DETAIL_LIFETIMEBOUND)
+      : pool_(&pool) {}
 
-  /// One from inside the pool, where waiting for other workers could deadlock.
+  /// A call from one of the pool's own threads gets 1, since waiting for the others could deadlock.
   [[nodiscard]] int concurrency() const {
     return pool_->CurrentThreadId() < 0 ? pool_->NumThreads() : 1;
   }

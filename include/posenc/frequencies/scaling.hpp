@@ -1,27 +1,16 @@
 #pragma once
 
-#include <functional>
+#include <memory>
 #include <string_view>
 #include <utility>
 
-#include "posenc/frequencies/formulas.hpp"
-#include "posenc/frequencies/schedule.hpp"
+#include "posenc/detail/frequencies/formulas.hpp"
 #include "posenc/frequencies/schemes.hpp"
 
 namespace posenc {
-namespace detail {
 
-struct Scheduler;
-
-template <class T>
-concept Scheme = requires(const T& scheme) {
-  detail::scheme_name(scheme);
-};
-
-}  // namespace detail
-
-/// No scaling, or any one of the schemes in schemes.hpp. Opaque, so that a new scheme breaks no
-/// one.
+/// No scaling, or any one of the schemes in schemes.hpp. It is not a `std::variant`, so that a new
+/// scheme breaks no visitor.
 class Scaling {
  public:
   Scaling() = default;
@@ -29,19 +18,37 @@ class Scaling {
   template <detail::Scheme Scheme>
   Scaling(Scheme scheme)
       : name_(detail::scheme_name(scheme)),
-        schedule_([kept = std::move(scheme)](const detail::ScheduleRequest& request) {
-          return detail::schedule_for(kept, request);
+        scheme_(std::make_shared<const Scheme>(std::move(scheme))),
+        formula_([](const void* held, const detail::Unscaled& unscaled) {
+          return detail::scaled_frequencies(*static_cast<const Scheme*>(held), unscaled);
         }) {}
+
+  // A move copies, so that a scaling is never lost.
+  Scaling(const Scaling&) = default;
+  Scaling& operator=(const Scaling&) = default;
+  ~Scaling() = default;
 
   /// "none", "linear", "ntk", "dynamic", "yarn", "llama3", "longrope", "proportional", "factors"
   /// or "custom".
-  [[nodiscard]] std::string_view name() const { return schedule_ ? name_ : "none"; }
+  [[nodiscard]] std::string_view name() const { return name_; }
+
+  /// The parameters, as in `scaling.get<YarnScaling>()`, or null if it is another scheme. They
+  /// live as long as any copy of this scaling does.
+  template <detail::Scheme Scheme>
+  [[nodiscard]] const Scheme* get() const {
+    return name() == detail::scheme_name(Scheme{}) ? static_cast<const Scheme*>(scheme_.get())
+                                                   : nullptr;
+  }
 
  private:
-  friend struct detail::Scheduler;
+  friend detail::Frequencies frequencies_under(const Scaling& scaling,
+                                               const detail::Unscaled& unscaled) {
+    return scaling.scheme_ ? scaling.formula_(scaling.scheme_.get(), unscaled) : unscaled.plain();
+  }
 
-  const char* name_ = "";
-  std::function<detail::Schedule(const detail::ScheduleRequest&)> schedule_;
+  const char* name_ = "none";
+  std::shared_ptr<const void> scheme_;
+  detail::Frequencies (*formula_)(const void*, const detail::Unscaled&) = nullptr;
 };
 
 }  // namespace posenc

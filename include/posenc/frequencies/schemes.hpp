@@ -6,6 +6,8 @@
 #include <optional>
 #include <vector>
 
+#include "posenc/core/index.hpp"
+
 namespace posenc {
 
 /// Position interpolation (Chen et al., 2023): w / factor.
@@ -77,7 +79,8 @@ struct FrequencyFactors {
   double attention_factor = 1.0;
 };
 
-/// The caller's own radians a position, one a pair, of either sign. The base is not used.
+/// The caller's own frequency for each pair, in radians per position and of either sign. The base
+/// is not used.
 struct CustomFrequencies {
   std::vector<double> frequencies{};
   double attention_factor = 1.0;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "posenc/core/error.hpp"
 #include "posenc/core/index.hpp"
 
 namespace posenc {
@@ -11,13 +10,4 @@ struct Grid {
   Index cols = 0;
 };
 
-namespace detail {
-
-inline Index checked_patches(const char* call, Grid grid) {
-  require_within(call, "a grid's rows", grid.rows, 1, max_width);
-  require_within(call, "a grid's cols", grid.cols, 1, max_width);
-  return grid.rows * grid.cols;
-}
-
-}  // namespace detail
 }  // namespace posenc

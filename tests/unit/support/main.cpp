@@ -1,4 +1,4 @@
-// Runs every test once on each instruction set that this CPU has.
+// Runs every test once on each instruction set that this CPU has, from the chosen one down.
 #include <gtest/gtest.h>
 
 #include <iostream>
@@ -7,27 +7,30 @@
 
 namespace {
 
-using posenc::detail::Isa;
+using posenc::detail::Targets;
 
 class EachInstructionSet : public testing::EmptyTestEventListener {
  public:
   EachInstructionSet() {
-    const Isa best = posenc::detail::best_isa();
-    sets_.push_back(best);
-    if (best == Isa::Avx2) sets_.push_back(Isa::Sse2);
-    if (best != Isa::Scalar) sets_.push_back(Isa::Scalar);
-    if (best == Isa::Sse2) std::cout << "Skipped: avx2, which this CPU or compiler lacks\n";
+    const int best = posenc::detail::checked_target("tests");
+    for (int row = 0; row < Targets::count; ++row) {
+      if (row >= best && Targets::available(row)) {
+        rows_.push_back(row);
+      } else {
+        std::cout << "Skipped: " << Targets::names[row] << '\n';
+      }
+    }
   }
 
-  [[nodiscard]] int count() const { return static_cast<int>(sets_.size()); }
+  [[nodiscard]] int count() const { return static_cast<int>(rows_.size()); }
 
   void OnTestIterationStart(const testing::UnitTest& /*tests*/, int iteration) override {
-    posenc::detail::chosen_isa() = sets_[static_cast<std::size_t>(iteration % count())];
+    posenc::detail::chosen_target = rows_[static_cast<std::size_t>(iteration % count())];
     std::cout << "Instruction set: " << posenc::instruction_set() << '\n';
   }
 
  private:
-  std::vector<Isa> sets_;
+  std::vector<int> rows_;
 };
 
 }  // namespace

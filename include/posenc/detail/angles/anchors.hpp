@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+
+#include "posenc/detail/base/aligned.hpp"
+#include "posenc/detail/math/scheme.hpp"
+#include "posenc/detail/simd/targets.hpp"
+#include "posenc/detail/tuning.hpp"
+
+namespace posenc::detail {
+
+/// Stack space for the angles of some anchors.
+template <class C>
+class Anchors {
+ public:
+  static constexpr Index capacity = tuning::pairs_per_pass;
+
+  /// `phase_of(i)` gives the 64-bit phase of each.
+  template <class PhaseOf>
+  void compute(Index count, C magnitude, const PhaseOf& phase_of) {
+    for (Index i = 0; i < count; ++i) phases_[i] = top_of<C>(phase_of(i));
+    evaluate(count, magnitude);
+  }
+
+  [[nodiscard]] Angle<const C*> angles() { return {cos_.data(), sin_.data()}; }
+
+ private:
+  POSENC_DETAIL_NOINLINE void evaluate(Index count, C magnitude) {
+    dispatch<C>(count, [&](auto target) {
+      write_anchors<C>(target, phases_.data(), count, magnitude, cos_.data(), sin_.data());
+    });
+  }
+
+  Scratch<Phase<C>, capacity> phases_;
+  Scratch<C, capacity> cos_;
+  Scratch<C, capacity> sin_;
+};
+
+}  // namespace posenc::detail

@@ -1,0 +1,128 @@
+// Angles for data that is walked token by token.
+#pragma once
+
+#include "posenc/core/pairing.hpp"
+#include "posenc/detail/angles/anchors.hpp"
+#include "posenc/detail/angles/angle_source.hpp"
+#include "posenc/detail/base/pairs.hpp"
+#include "posenc/detail/simd/operands.hpp"
+
+namespace posenc::detail {
+
+/// Hands out the angles of some pairs, for as many tokens at a time as share an anchor. It only
+/// points at the steps and the anchor: the kernels add the two, so no angle is stored on the way.
+template <class C>
+class AngleRowReader {
+ public:
+  /// There are at most `tuning::pairs_per_pass` pairs.
+  AngleRowReader(const AngleSource<C>& source, Range pairs) : source_(source), pairs_(pairs) {}
+
+  /// The angles of the first of these rows, and of as many more as can go with it. They are valid
+  /// until the next call.
+  AngleRows<C> read(Range rows) {
+    const Index token = source_.token_of(rows.first);
+    if (!source_.is_prepared()) return computed({token, rows.count});
+    const Angle<const C*> first = source_.prepared_at(token, pairs_.first);
+    return {first.cos, first.sin, source_.prepared.row_stride, rows.count};
+  }
+
+ private:
+  POSENC_DETAIL_NOINLINE AngleRows<C> computed(Range tokens) {
+    const PositionReader& positions = *source_.positions;
+    Position at[max_axes];
+    bool anchors_moved = !anchored_;
+    bool axes_agree = true;
+    for (Index axis = 0; axis < positions.axes(); ++axis) {
+      at[axis] = positions.at(tokens.first, axis);
+      anchors_moved = anchors_moved || anchor_of(at[axis]) != anchored_at_[axis];
+      axes_agree = axes_agree && at[axis] == at[0];
+      anchored_at_[axis] = anchor_of(at[axis]);
+    }
+    if (anchors_moved) compute_anchors(axes_agree);
+
+    const Index step = step_of(at[0]);
+    const Angle<const C*> steps =
+        axes_agree ? source_.tables->step(step, pairs_.first) : gather_steps(at);
+    const Angle<const C*> anchor = anchors_.angles();
+    if (positions.is_constant()) {
+      return {steps.cos, steps.sin, 0, tokens.count, anchor.cos, anchor.sin};
+    }
+    const Index before_next_anchor = (std::min)(tokens.count, anchor_spacing - step);
+    const Index count =
+        axes_agree ? positions.run_length(tokens.first, at[0], before_next_anchor) : 1;
+    return {steps.cos, steps.sin, source_.tables->step_stride(), count, anchor.cos, anchor.sin};
+  }
+
+  void compute_anchors(bool axes_agree) {
+    const TurnRate* rates = source_.tables->rates() + pairs_.first;
+    anchored_ = true;
+    if (axes_agree && anchored_at_[0].fraction == 0) {  // the usual case, with no test in the loop
+      const std::int64_t whole = anchored_at_[0].whole;
+      anchors_.compute(pairs_.count, source_.magnitude,
+                       [=](Index pair) { return rates[pair].phase_at({whole}); });
+    } else {
+      anchors_.compute(pairs_.count, source_.magnitude, [&](Index pair) {
+        return rates[pair].phase_at(anchored_at_[axes_agree ? 0 : axis_of(pair)]);
+      });
+    }
+  }
+
+  /// For a token whose axes differ, each pair takes the step of its own axis.
+  Angle<const C*> gather_steps(const Position* at) {
+    Angle<const C*> of_axis[max_axes]{};
+    for (Index axis = 0; axis < source_.positions->axes(); ++axis)
+      of_axis[axis] = source_.tables->step(step_of(at[axis]), pairs_.first);
+    for (Index pair = 0; pair < pairs_.count; ++pair) {
+      gathered_cos_[pair] = of_axis[axis_of(pair)].cos[pair];
+      gathered_sin_[pair] = of_axis[axis_of(pair)].sin[pair];
+    }
+    return {gathered_cos_.data(), gathered_sin_.data()};
+  }
+
+  [[nodiscard]] int axis_of(Index pair) const {
+    return source_.tables->axes()[static_cast<std::size_t>(pairs_.first + pair)];
+  }
+
+  Anchors<C> anchors_;
+  Scratch<C, tuning::pairs_per_pass> gathered_cos_;
+  Scratch<C, tuning::pairs_per_pass> gathered_sin_;
+  const AngleSource<C>& source_;
+  Range pairs_;
+  Position anchored_at_[max_axes];
+  bool anchored_ = false;
+};
+
+/// The passes that cover some pairs, as in `for (Range pass = first_pass(pairs); pass.count > 0;
+/// pass = next_pass(pairs, pass))`.
+inline Range next_pass(Range pairs, Range pass) {
+  return {pass.end(), (std::min)(pairs.end() - pass.end(), tuning::pairs_per_pass)};
+}
+
+inline Range first_pass(Range pairs) { return next_pass(pairs, {pairs.first, 0}); }
+
+/// Writes or adds sines and cosines where `destination` says. It starts at the first of the rows
+/// and the first of the pairs, and its `pair_stride` is that of P if its channels are contiguous.
+template <Write W, Pairing P, class D, class C = Compute<D>>
+POSENC_DETAIL_NOINLINE void write_angles(const AngleSource<C>& source, Range rows, Range pairs,
+                                         PairView<D> destination, bool contiguous = true) {
+  for (Range pass = first_pass(pairs); pass.count > 0; pass = next_pass(pairs, pass)) {
+    AngleRowReader<C> reader(source, pass);
+    for (Index row = rows.first; row < rows.end();) {
+      const AngleRows<C> angles = reader.read({row, rows.end() - row});
+      PairView<D> part = destination;
+      part.data = destination.at(row - rows.first, 0, pass.first - pairs.first);
+      dispatch<C>(contiguous ? pass.count : 1,
+                  [&](auto target) { write_angle_rows<W, P>(target, angles, pass.count, part); });
+      row += angles.tokens;
+    }
+  }
+}
+
+/// The same into a row-major table with every pair's sine, then every pair's cosine.
+template <class C>
+void write_angle_table(const AngleSource<C>& source, Range rows, Range pairs, C* table) {
+  write_angles<Write::Assign, Pairing::Halves, C>(source, rows, pairs,
+                                                  {table, 2 * pairs.count, 0, 1, pairs.count});
+}
+
+}  // namespace posenc::detail

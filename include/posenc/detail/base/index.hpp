@@ -1,0 +1,29 @@
+// Arithmetic on indices. The library writes (std::min) and (std::max) in parentheses, because
+// <windows.h> may define both names as macros.
+#pragma once
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "posenc/core/index.hpp"
+
+namespace posenc::detail {
+
+constexpr Index divide_up(Index value, Index divisor) { return (value + divisor - 1) / divisor; }
+
+constexpr Index round_up(Index value, Index step) { return divide_up(value, step) * step; }
+
+/// Consecutive tokens, pairs or channels.
+struct Range {
+  Index first;
+  Index count;
+
+  [[nodiscard]] Index end() const { return first + count; }
+};
+
+/// The widest head or table. Constructors refuse more before they allocate.
+inline constexpr Index max_width = 65'536;
+
+inline constexpr int max_axes = 8;
+
+}  // namespace posenc::detail

@@ -1,0 +1,90 @@
+// What the compiler and the CPU family offer. Every header includes this one first.
+#pragma once
+
+// An #error would be followed by a thousand more. A missing file is the one error that makes every
+// compiler stop, so the advice is spelt as a file name.
+#if __cplusplus < 202002L && !(defined(_MSVC_LANG) && _MSVC_LANG >= 202002L)
+#include "posenc needs C++20: compile with -std=c++20, or link the CMake target posenc::posenc"
+#endif
+
+#if defined(__GNUC__) || defined(__clang__)
+#define POSENC_DETAIL_GNU 1
+#define POSENC_DETAIL_INLINE [[gnu::always_inline]] inline
+#define POSENC_DETAIL_NOINLINE [[gnu::noinline]]
+#define POSENC_DETAIL_COLD [[gnu::cold, gnu::noinline]]  // set-up and errors
+#else
+#define POSENC_DETAIL_GNU 0
+#define POSENC_DETAIL_INLINE __forceinline
+#define POSENC_DETAIL_NOINLINE __declspec(noinline)
+#define POSENC_DETAIL_COLD __declspec(noinline)
+#endif
+
+// Marks what a result borrows from, so that clang warns when the result would outlive it.
+#if defined(__clang__)
+#define POSENC_DETAIL_LIFETIMEBOUND [[clang::lifetimebound]]
+#else
+#define POSENC_DETAIL_LIFETIMEBOUND
+#endif
+
+#if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
+#define POSENC_DETAIL_SSE2 1
+#else
+#define POSENC_DETAIL_SSE2 0
+#endif
+
+// AVX2 and AVX-512. g++ for Windows spills their registers to a stack that it aligns only to 16
+// bytes (GCC bug 54412).
+#if defined(_WIN32) && defined(__GNUC__) && !defined(__clang__)
+#define POSENC_DETAIL_AVX 0
+#else
+#define POSENC_DETAIL_AVX POSENC_DETAIL_SSE2
+#endif
+
+#if defined(__aarch64__) && defined(__ARM_NEON) && defined(__AARCH64EL__)
+#define POSENC_DETAIL_NEON 1
+#else
+#define POSENC_DETAIL_NEON 0
+#endif
+
+// Functions between these two may use the named CPU features, so the user needs no compiler flag.
+#define POSENC_DETAIL_PRAGMA(...) _Pragma(#__VA_ARGS__)
+#if defined(__clang__)
+#define POSENC_DETAIL_BEGIN_TARGET(features) \
+  POSENC_DETAIL_PRAGMA(clang attribute push(__attribute__((target(features))), apply_to = function))
+#define POSENC_DETAIL_END_TARGET() POSENC_DETAIL_PRAGMA(clang attribute pop)
+#elif defined(__GNUC__)
+#define POSENC_DETAIL_BEGIN_TARGET(features) \
+  POSENC_DETAIL_PRAGMA(GCC push_options) POSENC_DETAIL_PRAGMA(GCC target(features))
+#define POSENC_DETAIL_END_TARGET() POSENC_DETAIL_PRAGMA(GCC pop_options)
+#else
+#define POSENC_DETAIL_BEGIN_TARGET(features)
+#define POSENC_DETAIL_END_TARGET()
+#endif
+
+// Unrolls the next loop, which is short and of a fixed length, so that its arrays are registers.
+#if POSENC_DETAIL_GNU && !defined(__NVCC__)
+#define POSENC_DETAIL_UNROLL POSENC_DETAIL_PRAGMA(GCC unroll 16)
+#else
+#define POSENC_DETAIL_UNROLL
+#endif
+
+// Keeps the bits. It hides where a value came from, so the value is rounded here and now. Without
+// it, a compiler may fuse or reorder the arithmetic one way in one loop and another way in the
+// next, and a token's result would depend on which loop it met.
+#if POSENC_DETAIL_GNU && POSENC_DETAIL_SSE2
+#define POSENC_DETAIL_PIN(value) __asm__("" : "+v"(value))
+#elif POSENC_DETAIL_NEON
+#define POSENC_DETAIL_PIN(value) __asm__("" : "+w"(value))
+#elif POSENC_DETAIL_GNU
+#define POSENC_DETAIL_PIN(value)               \
+  do {                                         \
+    const volatile auto posenc_kept = (value); \
+    (value) = posenc_kept;                     \
+  } while (false)
+#else
+#define POSENC_DETAIL_PIN(value) \
+  static_cast<void>(value)  // MSVC's default /fp:precise neither fuses nor reorders
+#endif
+
+// Changes only the speed. Without it, g++ loads a vector from memory again for each of its uses.
+#define POSENC_DETAIL_KEEP_IN_REGISTER(value) POSENC_DETAIL_PIN(value)

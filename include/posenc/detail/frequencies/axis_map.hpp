@@ -1,0 +1,77 @@
+// What an `Axes` means for a head of so many pairs.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "posenc/detail/base/checks.hpp"
+#include "posenc/frequencies/axes.hpp"
+
+namespace posenc::detail {
+
+inline bool is_axial(const Axes& axes) {
+  return axes.kind() == Axes::Kind::Axial || axes.kind() == Axes::Kind::AxialStaggered;
+}
+
+POSENC_DETAIL_COLD inline void check_axes(const Axes& axes, Index pairs) {
+  if (is_axial(axes) && pairs % 2 != 0) {
+    fail("Axes", {"axial RoPE needs a rotary_dim divisible by 4, got ", 2 * pairs});
+  }
+  if (axes.kind() == Axes::Kind::OfPairs) {
+    const std::vector<int> listed = axes.pair_axes();
+    if (std::ssize(listed) != pairs) {
+      fail("Axes", {"each of the ", pairs, " pairs needs an axis, got ", listed.size()});
+    }
+    for (const int axis : listed) require_within("Axes", "an axis", axis, 0, max_axes - 1);
+  }
+  if (axes.kind() == Axes::Kind::Blocked || axes.kind() == Axes::Kind::Alternating) {
+    const std::vector<int> sections = axes.sections();
+    require_within("Axes", "the number of sections", std::ssize(sections), 1, max_axes);
+    std::int64_t total = 0;
+    for (const int section : sections) {
+      require_at_least("Axes", "a section", section, 0);
+      total += section;
+    }
+    if (total != pairs) {
+      fail("Axes", {"sections must add up to the ", pairs, " pairs, got ", total});
+    }
+  }
+}
+
+/// Checked axes, pair by pair.
+struct AxisMap {
+  POSENC_DETAIL_COLD AxisMap(const Axes& axes, std::size_t pairs) : of_pair(axes.pair_axes()) {
+    std::vector<int> sections =
+        is_axial(axes) ? std::vector<int>(2, static_cast<int>(pairs / 2)) : axes.sections();
+    const int with_empty_ones = static_cast<int>(sections.size());
+    while (!sections.empty() && sections.back() == 0) sections.pop_back();
+    of_pair.resize(pairs);
+    std::size_t pair = 0;
+    for (std::size_t axis = 0; axis < sections.size(); ++axis) {
+      for (std::size_t turn = 0; turn < static_cast<std::size_t>(sections[axis]); ++turn, ++pair) {
+        const std::size_t at =
+            axes.kind() == Axes::Kind::Alternating ? turn * sections.size() + axis : pair;
+        if (at < pairs) of_pair[at] = static_cast<int>(axis);
+      }
+    }
+    used = (std::max)(static_cast<int>(sections.size()), 1);
+    for (const int axis : of_pair) used = (std::max)(used, axis + 1);
+    declared = (std::max)(used, with_empty_ones);
+    // 0.1.0 counted the empty sections of `blocked`, and programs size their positions by that.
+    reported = axes.kind() == Axes::Kind::Blocked ? declared : used;
+  }
+
+  std::vector<int> of_pair;
+  int used;      // without the empty sections at the end
+  int declared;  // with them
+  int reported;  // by `RoPE::axes`
+};
+
+/// Which of the one-axis frequencies a pair turns at.
+inline std::size_t frequency_of(const Axes& axes, std::size_t pair, std::size_t pairs) {
+  if (!is_axial(axes)) return pair;
+  const bool staggered = axes.kind() == Axes::Kind::AxialStaggered && pair >= pairs / 2;
+  return 2 * (pair % (pairs / 2)) + (staggered ? 1 : 0);
+}
+
+}  // namespace posenc::detail

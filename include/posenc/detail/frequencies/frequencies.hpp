@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "posenc/detail/base/checks.hpp"
+
+namespace posenc::detail {
+
+/// What a base and a scaling come to: how fast each pair turns, and how long it comes out.
+struct Frequencies {
+  std::vector<double> per_pair{};  // in radians per position
+  double attention_factor = 1.0;
+  double softmax_scale_factor = 1.0;
+  std::optional<std::int64_t> max_length{};  // set by scalings that depend on the length
+};
+
+/// base^(-i / divisor) for each i below count.
+inline std::vector<double> geometric_frequencies(double base, Index count, double divisor) {
+  std::vector<double> frequencies(static_cast<std::size_t>(count));
+  double pair = 0.0;
+  for (double& frequency : frequencies) frequency = std::pow(base, -pair++ / divisor);
+  return frequencies;
+}
+
+/// What a scaling starts from.
+struct Unscaled {
+  double base = 0.0;
+  Index pairs = 0;
+  std::optional<std::int64_t> length{};  // from for_length
+
+  [[nodiscard]] Frequencies plain() const { return with_base(base); }
+
+  [[nodiscard]] Frequencies with_base(double new_base) const {
+    return {.per_pair = geometric_frequencies(new_base, pairs, static_cast<double>(pairs))};
+  }
+};
+
+/// Keeps phases exact. Models turn by about 1 radian per position at the fastest.
+inline constexpr double max_frequency = 4096.0;
+
+inline void check_frequencies(const char* call, std::span<const double> frequencies) {
+  for (std::size_t pair = 0; pair < frequencies.size(); ++pair) {
+    if (!is_finite(frequencies[pair]) || std::abs(frequencies[pair]) > max_frequency) {
+      fail(call, {"a frequency must be finite and at most ", max_frequency,
+                  " radians per position, but pair ", pair, " has ", frequencies[pair]});
+    }
+  }
+}
+
+}  // namespace posenc::detail

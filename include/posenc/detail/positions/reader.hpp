@@ -1,0 +1,188 @@
+// The library's side of `Positions`: it checks them against a matrix, and then reads them.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <optional>
+
+#include "posenc/detail/base/checks.hpp"
+#include "posenc/detail/base/footprint.hpp"
+#include "posenc/detail/positions/position_list.hpp"
+#include "posenc/positions/positions.hpp"
+
+namespace posenc::detail {
+
+/// How many axes an encoder's positions may have, besides one. They differ where the last sections
+/// are empty: those axes may be given, and are not used.
+struct AxisCount {
+  int used = 1;
+  int declared = 1;
+};
+
+/// The lowest and highest whole parts; inside out if there are no tokens.
+struct PositionBounds {
+  std::int64_t lowest = position_limit;
+  std::int64_t highest = -position_limit;
+};
+
+class PositionReader {
+ public:
+  /// How many tokens a list covers. A run has no length of its own.
+  static std::optional<Index> length_of(const Positions& positions) {
+    if (!positions.list_.listed()) return std::nullopt;
+    return positions.list_.ids.rows;
+  }
+
+  static Index listed_tokens(const char* call, const Positions& positions) {
+    const std::optional<Index> length = length_of(positions);
+    if (!length) fail(call, {"starting_at has no length, so pass the number of tokens after it"});
+    return *length;
+  }
+
+  PositionReader(const char* call, const Positions& positions, Index tokens, AxisCount axes = {})
+      : list_(positions.list_), tokens_(tokens) {
+    if (list_.listed()) {
+      check_list(call, axes);
+    } else if (is_run() && tokens > 0) {
+      checked_position(call, list_.start.whole + (tokens - 1));
+    }
+  }
+
+  [[nodiscard]] Index tokens() const { return tokens_; }
+  [[nodiscard]] Index axes() const { return list_.ids.cols; }
+  [[nodiscard]] bool is_run() const { return list_.kind == Kind::Run; }
+  [[nodiscard]] bool is_constant() const { return list_.kind == Kind::Constant; }
+  [[nodiscard]] const PositionList& list() const { return list_; }
+
+  [[nodiscard]] Position at(Index token, Index axis = 0) const {
+    if (list_.listed()) return list_.id(token, axes() == 1 ? 0 : axis);
+    return list_.start.plus(is_run() ? token : 0);
+  }
+
+  /// How many tokens from this one on, up to `most`, count upwards from `first` on every axis.
+  [[nodiscard]] Index run_length(Index token, Position first, Index most) const {
+    if (is_run()) return most;
+    for (Index length = 0; length < most; ++length) {
+      for (Index axis = 0; axis < axes(); ++axis) {
+        if (at(token + length, axis) != first.plus(length)) return length;
+      }
+    }
+    return most;
+  }
+
+  [[nodiscard]] PositionBounds bounds() const {
+    if (tokens_ == 0) return {};
+    if (!list_.listed()) return {at(0).whole, at(tokens_ - 1).whole};
+    PositionBounds bounds;
+    for (Index token = 0; token < tokens_; ++token) {
+      for (Index axis = 0; axis < axes(); ++axis) {
+        const std::int64_t whole = at(token, axis).whole;
+        bounds = {(std::min)(bounds.lowest, whole), (std::max)(bounds.highest, whole)};
+      }
+    }
+    return bounds;
+  }
+
+  /// The fraction that every position has, for a run or for a list of whole numbers.
+  [[nodiscard]] std::optional<std::uint64_t> common_fraction() const {
+    if (list_.listed() && list_.start.fraction != 0) return std::nullopt;
+    return list_.start.fraction;
+  }
+
+  void require_whole(const char* call) const {
+    if (tokens_ > 0 && list_.start.fraction != 0) {
+      fail(call, {"positions must be whole numbers, got ", list_.spelt});
+    }
+  }
+
+  /// For distances, which may be meant as negative.
+  void require_signed(const char* call) const {
+    if (list_.unsigned_32) refuse_negated_unsigned(call, bounds().highest);
+  }
+
+  /// A list is read while the call writes, and would not stay as it was checked.
+  template <class Written>
+  void require_apart_from(const char* call, const Written& written) const {
+    if (list_.listed() && lies_in(written)) {
+      fail(call, {"the positions must not lie inside the matrix that is written"});
+    }
+  }
+
+ private:
+  using Kind = PositionList::Kind;
+
+  /// Leaves any one fractional position in `start` and `spelt`.
+  POSENC_DETAIL_NOINLINE void check_list(const char* call, AxisCount wanted) {
+    View<const std::byte>& ids = list_.ids;
+    if (ids.cols != 1 && (ids.cols < wanted.used || ids.cols > wanted.declared)) {
+      fail(call, {"positions must have one axis or the encoder's ", wanted.used, ", got ", ids.cols,
+                  ". on_axes takes tokens x axes"});
+    }
+    if (ids.rows != tokens_) {
+      fail(call,
+           {"there must be one position for each of the ", tokens_, " tokens, got ", ids.rows});
+    }
+    if (tokens_ == 0 || (list_.dense_integers() && check_dense_integers(call))) return;
+    for (Index token = 0; token < tokens_; ++token) {
+      for (Index axis = 0; axis < ids.cols; ++axis) {
+        const Position position = list_.checked_id(call, token, axis);
+        if (position.fraction == 0) continue;
+        list_.start = position;
+        list_.spelt = list_.with_id(token, axis, [](auto id) { return static_cast<double>(id); });
+      }
+    }
+    ids.cols = (std::min)(ids.cols, Index{wanted.used});
+  }
+
+  /// The usual list, at the speed of memory. If it counts upwards, it becomes a run, which every
+  /// encoder is fastest on. Returns false if some id needs a closer look.
+  bool check_dense_integers(const char* call) {
+    const Position first = list_.checked_id(call, 0, 0);
+    const bool ends_fit_a_run = list_.checked_id(call, tokens_ - 1, 0) == first.plus(tokens_ - 1);
+    const bool wide = list_.id_bytes() == 8;
+    // Unsigned arithmetic on the ids' bits serves signed ones too.
+    if (ends_fit_a_run &&
+        (wide ? merged<std::uint64_t>(0 - static_cast<std::uint64_t>(first.whole), 1)
+              : merged<std::uint32_t>(0 - static_cast<std::uint32_t>(first.whole), 1)) == 0) {
+      list_.kind = Kind::Run;
+      list_.start = first;
+      return true;
+    }
+    // Within ±2^61, adding 2^61 leaves the top two bits clear.
+    const std::uint64_t lift = list_.kind == Kind::Int64 ? position_limit / 2 : 0;
+    return !wide || merged<std::uint64_t>(lift, 0) < std::uint64_t{position_limit};
+  }
+
+  /// The bitwise or of `ids[i] + offset - i * slope`.
+  template <class Bits>
+  [[nodiscard]] Bits merged(Bits offset, Bits slope) const {
+    constexpr Index block = 32 / sizeof(Bits);  // a fixed length, which compilers vectorise at -O2
+    const auto id = [bytes = list_.ids.data](Index token) {
+      Bits bits = 0;
+      std::memcpy(&bits, bytes + token * Index{sizeof bits}, sizeof bits);
+      return bits;
+    };
+    Bits lanes[block]{};
+    Index token = 0;
+    for (; token + block <= tokens_; token += block, offset -= Bits{block} * slope) {
+      POSENC_DETAIL_UNROLL
+      for (Index lane = 0; lane < block; ++lane)
+        lanes[lane] |= id(token + lane) + offset - static_cast<Bits>(lane) * slope;
+    }
+    Bits all = 0;
+    for (; token < tokens_; ++token, offset -= slope) all |= id(token) + offset;
+    for (const Bits lane : lanes) all |= lane;
+    return all;
+  }
+
+  [[nodiscard]] POSENC_DETAIL_NOINLINE bool lies_in(const Footprint& written) const {
+    const View<const std::byte>& ids = list_.ids;
+    return written.overlaps(
+        {ids.data, list_.id_bytes(), {{ids.cols, ids.col_stride}, {ids.rows, ids.row_stride}}, 1});
+  }
+
+  PositionList list_;
+  Index tokens_;
+};
+
+}  // namespace posenc::detail

@@ -1,0 +1,68 @@
+// Which channels of a row rotate.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "posenc/detail/base/checks.hpp"
+#include "posenc/detail/base/pairs.hpp"
+#include "posenc/encoders/heads.hpp"
+
+namespace posenc::detail {
+
+struct HeadShape {
+  Index head_dim = 0;
+  Index pairs = 0;
+  Pairing pairing = Pairing::Halves;
+
+  /// The pairs that turn, in order. The others are still, and are not touched: even a rotation by
+  /// nothing would let an infinity spoil its partner.
+  std::span<const Range> turning{};
+
+  /// What the encoder carries, for calls that name no `Heads`.
+  Heads heads{};
+
+  [[nodiscard]] Index spacing() const { return pair_spacing(pairing); }
+  [[nodiscard]] Index partner() const { return partner_distance(pairing, pairs); }
+};
+
+/// Sets `ranges` to the stretches of pairs for which `turns(pair)` holds.
+template <class Turns>
+void find_turning_pairs(std::vector<Range>& ranges, Index pairs, const Turns& turns) {
+  ranges.clear();
+  for (Index pair = 0; pair < pairs; ++pair) {
+    if (!turns(pair)) continue;
+    if (ranges.empty() || ranges.back().end() != pair) ranges.push_back({pair, 0});
+    ++ranges.back().count;
+  }
+}
+
+/// `heads` with its stride spelt out.
+inline Heads checked_heads(const char* call, Heads heads, Index head_dim) {
+  const Index stride = heads.stride == 0 ? head_dim : heads.stride;
+  if (heads.offset < 0 || stride < head_dim || heads.offset > stride - head_dim) {
+    fail(call, {"a head of ", head_dim, " channels must fit its stride, got stride ", stride,
+                " and offset ", heads.offset});
+  }
+  return {stride, heads.offset};
+}
+
+struct HeadLayout {
+  Index count;
+  Index stride;
+  Index offset;
+};
+
+/// `noun` says what runs along `extent`, and `hint` ends the message if that does not divide.
+inline HeadLayout checked_layout(const char* call, Heads heads, Index head_dim, Index extent,
+                                 const char* noun, const char* hint) {
+  const auto [stride, offset] = checked_heads(call, heads, head_dim);
+  if (extent % stride != 0) {
+    fail(call,
+         {"the number of ", noun, " must be a multiple of ",
+          heads.stride == 0 ? "head_dim " : "the head stride ", stride, ", got ", extent, hint});
+  }
+  return {extent / stride, stride, offset};
+}
+
+}  // namespace posenc::detail

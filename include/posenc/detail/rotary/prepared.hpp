@@ -1,0 +1,200 @@
+// What a `Rotation` owns, and what a slice of one borrows.
+#pragma once
+
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "posenc/detail/angles/row_reader.hpp"
+#include "posenc/detail/base/aligned.hpp"
+#include "posenc/detail/rotary/head_shape.hpp"
+#include "posenc/detail/simd/transfer.hpp"
+#include "posenc/detail/target_check.hpp"
+#include "posenc/detail/threads/split.hpp"
+
+namespace posenc::detail {
+
+template <class C>
+struct PreparedRows {
+  HeadShape shape;
+  View<const C> table;             // a row is every pair's sine, then every pair's cosine
+  View<const Position> positions;  // tokens x axes; it has no columns if they are not known
+  int declared_axes;
+
+  [[nodiscard]] PreparedRows middle_rows(Index first, Index count) const {
+    PreparedRows slice = *this;
+    slice.table = table.middle_rows(count == 0 ? 0 : first, count);
+    slice.positions = positions.middle_rows(count == 0 ? 0 : first, count);
+    return slice;
+  }
+
+  /// As an encoder, a rotation is handed positions that it cannot follow. Ignoring them would be
+  /// silently wrong if they were others.
+  void require_positions(const char* call, const Positions& given) const {
+    const bool known = positions.cols > 0;
+    const AxisCount axes{known ? static_cast<int>(positions.cols) : 1, declared_axes};
+    const PositionReader reader(call, given, table.rows, axes);
+    for (Index token = 0; token < table.rows; ++token) {
+      for (Index axis = 0; axis < positions.cols; ++axis) {
+        const Position prepared = *positions.at(token, axis);
+        const Position asked = reader.at(token, axis);
+        if (asked == prepared) continue;
+        fail(call, {"token ", token, " was prepared for position ", text_of(prepared), ", got ",
+                    text_of(asked), "; refill the rotation"});
+      }
+    }
+  }
+
+ private:
+  static std::string text_of(Position position) {
+    std::string text;
+    const double real = position.real();
+    (position.fraction == 0 ? MessagePiece(position.whole) : MessagePiece(real)).append_to(text);
+    return text;
+  }
+};
+
+/// Every change either happens whole or throws first, and keeps the memory that is there.
+template <class C>
+class PreparedAngles {
+ public:
+  PreparedAngles() = default;
+  PreparedAngles(const PreparedAngles& other) = default;
+  PreparedAngles(PreparedAngles&& other) noexcept { *this = std::move(other); }
+  ~PreparedAngles() = default;
+
+  PreparedAngles& operator=(const PreparedAngles& other) {
+    if (this == &other) return *this;
+    reshape(other.size_);
+    table_ = other.table_;
+    positions_ = other.positions_;
+    turning_ = other.turning_;
+    return *this;
+  }
+
+  PreparedAngles& operator=(PreparedAngles&& other) noexcept {
+    size_ = std::exchange(other.size_, {});
+    table_ = std::exchange(other.table_, {});
+    positions_ = std::exchange(other.positions_, {});
+    turning_ = std::exchange(other.turning_, {});
+    return *this;
+  }
+
+  [[nodiscard]] PreparedRows<C> rows() const {
+    const auto& [shape, tokens, axes] = size_;
+    return {{shape.head_dim, shape.pairs, shape.pairing, turning_, shape.heads},
+            {table_.data(), tokens, 2 * shape.pairs, 2 * shape.pairs, 1},
+            {positions_.data(), tokens, axes.used, axes.used, 1},
+            axes.declared};
+  }
+
+  void compute(const char* call, const HeadShape& shape, const AngleSource<C>& source,
+               AxisCount axes, const Executor& executor) {
+    const Index tokens = source.positions->tokens();
+    check_size(call, {shape, tokens, axes});
+    reshape({shape, tokens, axes});
+    turning_.assign(shape.turning.begin(), shape.turning.end());
+    keep(*source.positions);
+    split_rows(executor, tokens, 2 * shape.pairs, [&](Range rows) {
+      write_angle_table(source, rows, {0, shape.pairs},
+                        table_.data() + rows.first * 2 * shape.pairs);
+    });
+  }
+
+  /// Token t takes row `ids.at(t)` of the tables. Those are its position only if `ids_given`.
+  template <class Cos, class Sin>
+  void import_rows(const char* call, Index head_dim, Pairing pairing, View<const Cos> cos,
+                   View<const Sin> sin, const PositionReader& ids, bool ids_given) {
+    checked_target(call);
+    check_pairing(call, pairing);
+    const Index pairs = checked_pairs(call, head_dim, 2 * cos.cols);
+    const Index table_rows = cos.rows;
+    check_shape(call, "sin", sin, table_rows, pairs);
+    ids.require_whole(call);
+    const auto [lowest, highest] = ids.bounds();
+    if (lowest < 0 || highest >= table_rows) {
+      fail(call, {"position ", lowest < 0 ? lowest : highest, " is outside the tables' ",
+                  table_rows, " rows"});
+    }
+    const Size size{
+        {head_dim, pairs, pairing}, ids.tokens(), ids_given ? AxisCount{} : AxisCount{0, max_axes}};
+    check_size(call, size);
+    reshape(size);
+    keep(ids);
+    const View<C> table{table_.data(), ids.tokens(), 2 * pairs, 2 * pairs, 1};
+    for (Index token = 0; token < table.rows; ++token) {
+      const auto row = static_cast<Index>(ids.at(token).whole);
+      transfer_block<Write::Assign>(sin.middle_rows(row, 1), table.block(token, 0, 1, pairs));
+      transfer_block<Write::Assign>(cos.middle_rows(row, 1), table.block(token, pairs, 1, pairs));
+    }
+    for (C& value : table_) drop_nan_payload(value);
+    // Tables do not say which pairs are still, but such a pair has the angle 0 in every row. The
+    // last row is asked too, or a lone token at position 0 would make every pair look still.
+    find_turning_pairs(turning_, table.rows == 0 ? 0 : pairs, [&](Index pair) {
+      bool turns = !is_identity(load_one(cos.at(table_rows - 1, pair)),
+                                load_one(sin.at(table_rows - 1, pair)));
+      for (Index token = 0; token < table.rows && !turns; ++token)
+        turns = !is_identity(*table.at(token, pairs + pair), *table.at(token, pair));
+      return turns;
+    });
+  }
+
+ private:
+  struct Size {
+    HeadShape shape;  // but for `turning`
+    Index tokens = 0;
+    AxisCount axes{0, 0};
+  };
+
+  /// By the bits, so that a NaN is not one under -ffast-math.
+  static bool is_identity(C cos, C sin) {
+    return std::bit_cast<Phase<C>>(cos) == std::bit_cast<Phase<C>>(C{1}) &&
+           std::bit_cast<Phase<C>>(sin) << 1U == 0;
+  }
+
+  static void check_size(const char* call, const Size& size) {
+    checked_rows<C>(call, "tokens", size.tokens, 2 * size.shape.pairs);
+    checked_rows<Position>(call, "tokens", size.tokens, (std::max)(size.axes.used, 1));
+  }
+
+  /// All that can throw comes before the first change.
+  void reshape(const Size& size) {
+    const auto angles = static_cast<std::size_t>(size.tokens * 2 * size.shape.pairs);
+    const auto positions = static_cast<std::size_t>(size.tokens * size.axes.used);
+    AlignedVector<C> table = grown(table_, angles);
+    std::vector<Position> kept =
+        grown(positions_, (std::max)(positions, static_cast<std::size_t>(size.tokens)));
+    std::vector<Range> turning =
+        grown(turning_, static_cast<std::size_t>(size.shape.pairs + 1) / 2);
+    if (table.capacity() > 0) table_.swap(table);
+    if (kept.capacity() > 0) positions_.swap(kept);
+    if (turning.capacity() > 0) turning_.swap(turning);
+    table_.resize(angles);
+    positions_.resize(positions);
+    size_ = size;
+  }
+
+  /// A new, empty vector if `old` has no room for `needed`, and one with no memory if it has.
+  /// Doubling spares a sequence that grows token by token most allocations.
+  template <class Vector>
+  static Vector grown(const Vector& old, std::size_t needed) {
+    Vector fresh;
+    if (needed > old.capacity())
+      fresh.reserve((std::max)(needed, (std::min)(2 * old.capacity(), old.max_size())));
+    return fresh;
+  }
+
+  void keep(const PositionReader& positions) {
+    Position* kept = positions_.data();
+    for (Index token = 0; token < size_.tokens; ++token) {
+      for (Index axis = 0; axis < size_.axes.used; ++axis) *kept++ = positions.at(token, axis);
+    }
+  }
+
+  Size size_;
+  AlignedVector<C> table_;
+  std::vector<Position> positions_;
+  std::vector<Range> turning_;
+};
+
+}  // namespace posenc::detail

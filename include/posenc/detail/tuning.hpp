@@ -1,0 +1,62 @@
+// Every threshold that changes only the speed, with the rows of `bench/run` that chose it. None of
+// them changes a result. The sizes of stack buffers also count against the promised 64 KiB.
+#pragma once
+
+#include "posenc/core/index.hpp"
+
+namespace posenc::detail::tuning {
+
+/// How many pairs' anchors are made at once. Wider heads and tables take several passes.
+inline constexpr Index pairs_per_pass = 256;
+
+/// How far ahead of a head its memory is asked for ("512x32" and "8192x32").
+inline constexpr Index prefetch_bytes = 2048;
+
+/// `apply_to` rotates this many tokens or elements, whichever is more, and then copies their other
+/// channels while those are still in cache ("apply_to").
+inline constexpr Index tokens_per_copy = 16;
+inline constexpr Index elements_per_copy = 16384;
+
+/// Column-major data with fewer tokens than this is rotated one pair at a time, since no vector
+/// would fit a column ("short columns").
+inline constexpr Index min_column_tokens = 8;
+
+/// The angles of column-major data are made in tiles of this size. The taller a tile, the longer
+/// the stretches in which memory is read ("column-major").
+inline constexpr Index column_tile_bytes = 32768;
+
+/// From this many consecutive positions on, a column tile is computed directly, and not as rows
+/// that are then transposed ("column-major").
+inline constexpr Index min_direct_column_tokens = 128;
+
+/// A transposed tile has at least this many pairs, so that its rows fill a vector.
+inline constexpr Index min_transposed_pairs = 8;
+
+/// Copies between storage orders go through stack squares of this side.
+inline constexpr Index transposed_side = 32;
+
+/// `apply_to` between storage orders goes through two stack buffers of this size ("apply_to").
+inline constexpr Index staged_bytes = 16384;
+
+/// A bias between two runs of positions is added in tiles of this many rows and columns. One
+/// tile's distances are a stack row of their sum ("ALiBi", "T5").
+inline constexpr Index bias_tile_rows = 512;
+inline constexpr Index bias_tile_cols = 2560;
+
+/// A bias that is made one distance at a time is added in strips of this length.
+inline constexpr Index bias_strip = 256;
+
+/// How many listed keys are converted at a time for a bias ("listed keys").
+inline constexpr Index bias_keys_per_pass = 2048;
+
+/// T5's bias of listed keys is vectorised if its last bucket starts within this distance.
+inline constexpr Index max_bias_reach = 1024;
+
+/// With less work than this for each thread, waking one costs more than it saves ("two threads").
+inline constexpr Index min_elements_per_part = Index{1} << 17;
+
+/// Parts start at multiples of this many tokens: whole cache lines of a column, so that no two
+/// threads write to one.
+inline constexpr Index tokens_per_part = 32;
+
+}  // namespace posenc::detail::tuning
