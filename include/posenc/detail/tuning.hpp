@@ -12,6 +12,10 @@ inline constexpr Index pairs_per_pass = 256;
 /// How far ahead of a head its memory is asked for ("512x32" and "8192x32").
 inline constexpr Index prefetch_bytes = 2048;
 
+/// A head that is too wide for the registers is rotated in several passes. Each covers about this
+/// many heads, of one token or of several, so that the next finds them in cache ("head_dim 256").
+inline constexpr Index heads_per_group = 32;
+
 /// `apply_to` rotates this many tokens or elements, whichever is more, and then copies their other
 /// channels while those are still in cache ("apply_to").
 inline constexpr Index tokens_per_copy = 16;

@@ -45,9 +45,10 @@ class RoPE {
   template <class X>
   void apply(X&& x, Positions positions, Heads heads = {}, const Executor& executor = {}) const {
     const char* call = "RoPE::apply";
-    const auto operand = detail::in_place(call, shape(), heads, detail::writable<T>(call, x));
+    const auto operand =
+        detail::in_place(call, shape(), or_own(heads), detail::writable<T>(call, x));
     const detail::PositionReader reader = checked_for(call, positions, operand);
-    driver(reader).run(executor, operand);
+    Driver{shape(), angles_at(reader)}.run(executor, operand);
   }
 
   /// Rotates `source` into `destination`, which has its shape and may be 16-bit. Channels that do
@@ -56,10 +57,11 @@ class RoPE {
   void apply_to(const Source& source, Destination&& destination, Positions positions,
                 Heads heads = {}, const Executor& executor = {}) const {
     const char* call = "RoPE::apply_to";
-    const auto operand = detail::from_into(call, shape(), heads, detail::readable<T>(source),
-                                           detail::writable<T>(call, destination));
+    const auto operand =
+        detail::from_into(call, shape(), or_own(heads), detail::readable<T>(source),
+                          detail::writable<T>(call, destination));
     const detail::PositionReader reader = checked_for(call, positions, operand);
-    detail::rotate_into(driver(reader), executor, operand);
+    detail::rotate_into(Driver{shape(), angles_at(reader)}, executor, operand);
   }
 
   /// The adjoint of `apply`: turns the gradient of its output into that of its input, in place.
@@ -68,9 +70,9 @@ class RoPE {
                 const Executor& executor = {}) const {
     const char* call = "RoPE::backward";
     const auto operand =
-        detail::in_place(call, shape(), heads, detail::writable<T>(call, gradient));
+        detail::in_place(call, shape(), or_own(heads), detail::writable<T>(call, gradient));
     const detail::PositionReader reader = checked_for(call, positions, operand);
-    driver(reader, detail::Direction::Backward).run(executor, operand);
+    Driver{shape(), angles_at(reader), detail::Direction::Backward}.run(executor, operand);
   }
 
   /// Moves keys that are already encoded, each by its own distance. The attention factor is not
@@ -78,12 +80,13 @@ class RoPE {
   template <class X>
   void shift(X&& keys, Positions distances, Heads heads = {}, const Executor& executor = {}) const {
     const char* call = "RoPE::shift";
-    const detail::HeadShape unscaled = tables_->shape(heads_, 1.0);
-    const auto operand = detail::in_place(call, unscaled, heads, detail::writable<T>(call, keys));
+    const detail::HeadShape& unscaled = tables_->shifted;
+    const auto operand =
+        detail::in_place(call, unscaled, or_own(heads), detail::writable<T>(call, keys));
     const detail::PositionReader reader =
         detail::positions_for(call, distances, operand, tables_->axes);
     reader.require_signed(call);
-    detail::RotaryDriver<C>{unscaled, {&tables_->angles, &reader}}.run(executor, operand);
+    Driver{unscaled, {&tables_->angles, &reader}}.run(executor, operand);
   }
 
   /// Moves every key by the same distance, on every axis.
@@ -100,12 +103,13 @@ class RoPE {
   void encode_qk(Q&& q, K&& k, Positions positions, Heads heads = {},
                  const Executor& executor = {}) const {
     const char* call = "RoPE::encode_qk";
-    const auto queries = detail::in_place(call, shape(), heads, detail::writable<T>(call, q));
-    const auto keys = detail::in_place(call, shape(), heads, detail::writable<T>(call, k));
+    const auto queries =
+        detail::in_place(call, shape(), or_own(heads), detail::writable<T>(call, q));
+    const auto keys = detail::in_place(call, shape(), or_own(heads), detail::writable<T>(call, k));
     detail::check_queries_and_keys(call, queries, keys);
     const detail::PositionReader reader = checked_for(call, positions, queries);
     reader.require_apart_from(call, keys.destination);
-    driver(reader).run(executor, queries, keys);
+    Driver{shape(), angles_at(reader)}.run(executor, queries, keys);
   }
 
   /// \name With an executor and the default `Heads`
@@ -158,7 +162,7 @@ class RoPE {
   /// A copy that carries `heads`, and uses them in every call that names none. Its rotations carry
   /// them too. So code that knows only the `PositionEncoder` concept rotates the right channels.
   [[nodiscard]] RoPE with_heads(Heads heads) const {
-    detail::checked_heads("RoPE::with_heads", heads, head_dim());
+    detail::checked_stride("RoPE::with_heads", heads, head_dim());
     RoPE copy = *this;
     copy.heads_ = heads;
     return copy;
@@ -187,9 +191,9 @@ class RoPE {
   /// The length that a length-dependent scaling was computed for. Other encoders have no limit.
   [[nodiscard]] std::optional<std::int64_t> max_length() const { return max_length_; }
 
-  [[nodiscard]] Index head_dim() const { return tables_->head_dim; }
+  [[nodiscard]] Index head_dim() const { return shape().head_dim; }
   [[nodiscard]] Index rotary_dim() const { return 2 * tables_->angles.pairs(); }
-  [[nodiscard]] Pairing pairing() const { return tables_->pairing; }
+  [[nodiscard]] Pairing pairing() const { return shape().pairing; }
   [[nodiscard]] RoPEOptions options() const { return tables_->options; }
   [[nodiscard]] Heads heads() const { return heads_; }
 
@@ -214,6 +218,7 @@ class RoPE {
 
  private:
   using C = detail::Compute<T>;
+  using Driver = detail::RotaryDriver<C>;
   using Tables = detail::RoPETables<C>;
 
   POSENC_DETAIL_COLD RoPE(Index head_dim, Pairing pairing, const RoPEOptions& options,
@@ -227,13 +232,11 @@ class RoPE {
            other.attention_factor == attention_factor();
   }
 
-  [[nodiscard]] detail::HeadShape shape() const {
-    return tables_->shape(heads_, attention_factor());
-  }
+  [[nodiscard]] const detail::HeadShape& shape() const { return tables_->shape; }
+  [[nodiscard]] Heads or_own(Heads given) const { return given == Heads{} ? heads_ : given; }
 
-  void check_length(const char* call, const detail::PositionReader& reader) const {
-    if (!max_length_) return;
-    const std::int64_t length = *max_length_;
+  POSENC_DETAIL_NOINLINE void check_length(const char* call, const detail::PositionReader& reader,
+                                           std::int64_t length) const {
     const std::int64_t highest = reader.bounds().highest;
     const std::string_view scaling = tables_->options.scaling.name();
     if (highest >= length) {
@@ -247,22 +250,20 @@ class RoPE {
                                                    const Operand& operand) const {
     const detail::PositionReader reader =
         detail::positions_for(call, positions, operand, tables_->axes);
-    check_length(call, reader);
+    if (max_length_) check_length(call, reader, *max_length_);
     return reader;
   }
 
-  [[nodiscard]] detail::RotaryDriver<C> driver(
-      const detail::PositionReader& reader,
-      detail::Direction direction = detail::Direction::Forward) const {
-    return {shape(), {&tables_->angles, &reader, static_cast<C>(attention_factor())}, direction};
+  [[nodiscard]] detail::AngleSource<C> angles_at(const detail::PositionReader& reader) const {
+    return {&tables_->angles, &reader, static_cast<C>(attention_factor())};
   }
 
   void fill(const char* call, Rotation<T>& rotation, const Positions& positions, Index tokens,
             const Executor& executor) const {
     detail::checked_rows<C>(call, "tokens", tokens, rotary_dim());
     const detail::PositionReader reader(call, positions, tokens, tables_->axes);
-    check_length(call, reader);
-    rotation.prepared_.compute(call, shape(), driver(reader).angles, tables_->axes, executor);
+    if (max_length_) check_length(call, reader, *max_length_);
+    rotation.storage().compute(call, shape(), heads_, angles_at(reader), tables_->axes, executor);
   }
 
   std::optional<std::int64_t> max_length_;

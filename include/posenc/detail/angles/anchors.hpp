@@ -18,22 +18,22 @@ class Anchors {
   /// `phase_of(i)` gives the 64-bit phase of each.
   template <class PhaseOf>
   void compute(Index count, C magnitude, const PhaseOf& phase_of) {
+    POSENC_DETAIL_UNROLL_BY_4
     for (Index i = 0; i < count; ++i) phases_[i] = top_of<C>(phase_of(i));
     evaluate(count, magnitude);
   }
 
-  [[nodiscard]] Angle<const C*> angles() { return {cos_.data(), sin_.data()}; }
+  [[nodiscard]] const AnchorAngles<C>& angles() const { return angles_; }
 
  private:
   POSENC_DETAIL_NOINLINE void evaluate(Index count, C magnitude) {
     dispatch<C>(count, [&](auto target) {
-      write_anchors<C>(target, phases_.data(), count, magnitude, cos_.data(), sin_.data());
+      write_anchors<C>(target, phases_.data(), count, magnitude, angles_);
     });
   }
 
   Scratch<Phase<C>, capacity> phases_;
-  Scratch<C, capacity> cos_;
-  Scratch<C, capacity> sin_;
+  AnchorAngles<C> angles_;
 };
 
 }  // namespace posenc::detail

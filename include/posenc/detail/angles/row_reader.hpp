@@ -29,7 +29,7 @@ class AngleRowReader {
  private:
   POSENC_DETAIL_NOINLINE AngleRows<C> computed(Range tokens) {
     const PositionReader& positions = *source_.positions;
-    Position at[max_axes];
+    Scratch<Position, max_axes> at;
     bool anchors_moved = !anchored_;
     bool axes_agree = true;
     for (Index axis = 0; axis < positions.axes(); ++axis) {
@@ -42,22 +42,23 @@ class AngleRowReader {
 
     const Index step = step_of(at[0]);
     const Angle<const C*> steps =
-        axes_agree ? source_.tables->step(step, pairs_.first) : gather_steps(at);
-    const Angle<const C*> anchor = anchors_.angles();
+        axes_agree ? source_.tables->step(step, pairs_.first) : gather_steps(at.data());
+    const AnchorAngles<C>* anchor = &anchors_.angles();
     if (positions.is_constant()) {
-      return {steps.cos, steps.sin, 0, tokens.count, anchor.cos, anchor.sin};
+      return {steps.cos, steps.sin, 0, tokens.count, anchor};
     }
     const Index before_next_anchor = (std::min)(tokens.count, anchor_spacing - step);
     const Index count =
         axes_agree ? positions.run_length(tokens.first, at[0], before_next_anchor) : 1;
-    return {steps.cos, steps.sin, source_.tables->step_stride(), count, anchor.cos, anchor.sin};
+    return {steps.cos, steps.sin, source_.tables->step_stride(), count, anchor};
   }
 
   void compute_anchors(bool axes_agree) {
     const TurnRate* rates = source_.tables->rates() + pairs_.first;
     anchored_ = true;
-    if (axes_agree && anchored_at_[0].fraction == 0) {  // the usual case, with no test in the loop
-      const std::int64_t whole = anchored_at_[0].whole;
+    const std::int64_t whole = anchored_at_[0].whole;
+    // In the usual case the compiler can see that most of `phase_at` falls away.
+    if (axes_agree && anchored_at_[0].fraction == 0 && whole >= 0) {
       anchors_.compute(pairs_.count, source_.magnitude,
                        [=](Index pair) { return rates[pair].phase_at({whole}); });
     } else {
@@ -69,7 +70,7 @@ class AngleRowReader {
 
   /// For a token whose axes differ, each pair takes the step of its own axis.
   Angle<const C*> gather_steps(const Position* at) {
-    Angle<const C*> of_axis[max_axes]{};
+    Scratch<Angle<const C*>, max_axes> of_axis;
     for (Index axis = 0; axis < source_.positions->axes(); ++axis)
       of_axis[axis] = source_.tables->step(step_of(at[axis]), pairs_.first);
     for (Index pair = 0; pair < pairs_.count; ++pair) {
@@ -88,7 +89,7 @@ class AngleRowReader {
   Scratch<C, tuning::pairs_per_pass> gathered_sin_;
   const AngleSource<C>& source_;
   Range pairs_;
-  Position anchored_at_[max_axes];
+  Scratch<Position, max_axes> anchored_at_;
   bool anchored_ = false;
 };
 
@@ -109,8 +110,7 @@ POSENC_DETAIL_NOINLINE void write_angles(const AngleSource<C>& source, Range row
     AngleRowReader<C> reader(source, pass);
     for (Index row = rows.first; row < rows.end();) {
       const AngleRows<C> angles = reader.read({row, rows.end() - row});
-      PairView<D> part = destination;
-      part.data = destination.at(row - rows.first, 0, pass.first - pairs.first);
+      const PairView<D> part = destination.from(row - rows.first, pass.first - pairs.first);
       dispatch<C>(contiguous ? pass.count : 1,
                   [&](auto target) { write_angle_rows<W, P>(target, angles, pass.count, part); });
       row += angles.tokens;

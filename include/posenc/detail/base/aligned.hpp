@@ -48,7 +48,9 @@ class Scratch {
   [[nodiscard]] View<T> view(Index rows, Index cols) { return {values_, rows, cols, cols, 1}; }
 
  private:
-  alignas(cache_line) T values_[static_cast<std::size_t>(Size)];
+  union {  // so that not even a T with defaults is initialised
+    alignas(cache_line) T values_[static_cast<std::size_t>(Size)];
+  };
 };
 
 }  // namespace posenc::detail

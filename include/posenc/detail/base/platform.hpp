@@ -61,11 +61,14 @@
 #define POSENC_DETAIL_END_TARGET()
 #endif
 
-// Unrolls the next loop, which is short and of a fixed length, so that its arrays are registers.
+// The first unrolls the next loop, which is short and of a fixed length, so that its arrays are
+// registers. The second is for a long loop with a very small body.
 #if POSENC_DETAIL_GNU && !defined(__NVCC__)
 #define POSENC_DETAIL_UNROLL POSENC_DETAIL_PRAGMA(GCC unroll 16)
+#define POSENC_DETAIL_UNROLL_BY_4 POSENC_DETAIL_PRAGMA(GCC unroll 4)
 #else
 #define POSENC_DETAIL_UNROLL
+#define POSENC_DETAIL_UNROLL_BY_4
 #endif
 
 // Keeps the bits. It hides where a value came from, so the value is rounded here and now. Without
@@ -86,5 +89,12 @@
   static_cast<void>(value)  // MSVC's default /fp:precise neither fuses nor reorders
 #endif
 
-// Changes only the speed. Without it, g++ loads a vector from memory again for each of its uses.
+// These two change only the speed. Without the first, g++ loads a vector from memory again for each
+// of its uses. Without the second, it gives each constant offset from a pointer a register of its
+// own, and runs out of them.
 #define POSENC_DETAIL_KEEP_IN_REGISTER(value) POSENC_DETAIL_PIN(value)
+#if POSENC_DETAIL_GNU
+#define POSENC_DETAIL_KEEP_AS_BASE(pointer) __asm__("" : "+r"(pointer))
+#else
+#define POSENC_DETAIL_KEEP_AS_BASE(pointer) static_cast<void>(pointer)
+#endif

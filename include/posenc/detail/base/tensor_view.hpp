@@ -54,11 +54,6 @@ struct TensorView {
   [[nodiscard]] Index rows_left_in_sequence(Index row) const {
     return tokens - (row < tokens ? row : row % tokens);
   }
-
-  [[nodiscard]] TensorView<const T> read_only() const {
-    return {data,         batch,        tokens,      heads,         channels,
-            batch_stride, token_stride, head_stride, channel_stride};
-  }
 };
 
 }  // namespace posenc::detail

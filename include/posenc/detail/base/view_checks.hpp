@@ -30,15 +30,20 @@ void check_shape(const char* call, const char* name, const View<T>& view, Index 
   }
 }
 
-/// No two elements may have one address.
 template <class T>
-void check_strides(const char* call, const View<T>& view) {
-  const bool plain = (view.col_stride == 1 && view.row_stride >= view.cols) ||
-                     (view.row_stride == 1 && view.col_stride >= view.rows);
-  if (!plain && Footprint(view).overlaps_itself()) {
+POSENC_DETAIL_COLD void check_unusual_strides(const char* call, View<T> view) {
+  if (Footprint(view).overlaps_itself()) {
     fail(call, {"a matrix must not overlap itself, but this one is ", view.rows, " x ", view.cols,
                 " with strides ", view.row_stride, " and ", view.col_stride});
   }
+}
+
+/// No two elements may have one address.
+template <class T>
+POSENC_DETAIL_INLINE void check_strides(const char* call, const View<T>& view) {
+  const bool plain = (view.col_stride == 1 && view.row_stride >= view.cols) ||
+                     (view.row_stride == 1 && view.col_stride >= view.rows);
+  if (!plain) check_unusual_strides(call, view);
 }
 
 template <class A, class B>

@@ -34,7 +34,7 @@ template <class D, class Bias>
 POSENC_DETAIL_NOINLINE void add_bias_by_definition(View<D> scores, BiasSide rows, BiasSide cols,
                                                    const Bias& bias) {
   constexpr Index strip = tuning::bias_strip;
-  Position positions[strip];
+  Scratch<Position, strip> positions;
   Scratch<Compute<D>, strip> space;
   for (Index col = cols.range.first; col < cols.range.end(); col += strip) {
     const View<Compute<D>> values = space.view(1, (std::min)(strip, cols.range.end() - col));
@@ -88,7 +88,8 @@ void add_bias_to_run(View<D> scores, BiasSide rows, BiasSide cols, const Bias& b
 /// apart for that.
 inline bool write_offsets(BiasSide side, std::int64_t& base, std::int32_t* offsets) {
   const PositionList& list = side.positions.list();
-  const auto [first, count] = side.range;
+  const Index first = side.range.first;
+  const Index count = side.range.count;
   base = side.positions.at(first).whole;
   bool fit = true;
   const auto from_dense = [&]<class Id>(Id id_base) {

@@ -2,6 +2,8 @@
 // and nothing here can fail.
 #pragma once
 
+#include <utility>
+
 #include "posenc/detail/angles/column_reader.hpp"
 #include "posenc/detail/angles/row_reader.hpp"
 #include "posenc/detail/rotary/operand.hpp"
@@ -15,8 +17,8 @@ enum class Direction { Forward, Backward };
 /// Rotates the turning pairs of one operand, or of queries and keys by the same angles.
 template <class C>
 struct RotaryDriver {
-  HeadShape shape;
-  AngleSource<C> angles;
+  const HeadShape& shape;
+  const AngleSource<C>& angles;
   Direction direction = Direction::Forward;
 
   /// 1. Share the rows among the threads.
@@ -82,8 +84,13 @@ struct RotaryDriver {
   template <class S, class D>
   void rotate(Range rows, Range pairs, const AngleColumns<C>& by, const Operand<S, D>& x) const {
     if (x.source.heads == 0) return;
-    const PairBlock<S, D> block = x.block(shape, rows, pairs, direction == Direction::Backward);
-    dispatch<C>(rows.count, [&](auto target) { rotate_columns(target, block, by); });
+    PairBlock<S, D> block = x.block(shape, rows, pairs, direction == Direction::Backward);
+    // Columns that follow one another without a gap, on all three sides, are one long column.
+    if (block.source.pair_stride == rows.count && block.destination.pair_stride == rows.count &&
+        by.stride == rows.count) {
+      block.tokens *= std::exchange(block.pairs, 1);
+    }
+    dispatch<C>(block.tokens, [&](auto target) { rotate_columns(target, block, by); });
   }
 };
 

@@ -19,9 +19,6 @@ struct HeadShape {
   /// nothing would let an infinity spoil its partner.
   std::span<const Range> turning{};
 
-  /// What the encoder carries, for calls that name no `Heads`.
-  Heads heads{};
-
   [[nodiscard]] Index spacing() const { return pair_spacing(pairing); }
   [[nodiscard]] Index partner() const { return partner_distance(pairing, pairs); }
 };
@@ -37,14 +34,25 @@ void find_turning_pairs(std::vector<Range>& ranges, Index pairs, const Turns& tu
   }
 }
 
-/// `heads` with its stride spelt out.
-inline Heads checked_heads(const char* call, Heads heads, Index head_dim) {
+[[noreturn]] POSENC_DETAIL_COLD inline void refuse_heads(const char* call, Heads heads,
+                                                         Index head_dim) {
+  fail(call, {"a head of ", head_dim, " channels must fit its stride, got stride ", heads.stride,
+              " and offset ", heads.offset});
+}
+
+[[noreturn]] POSENC_DETAIL_COLD inline void refuse_extent(const char* call, bool side_by_side,
+                                                          Index stride, Index extent,
+                                                          const char* noun, const char* hint) {
+  fail(call, {"the number of ", noun, " must be a multiple of ",
+              side_by_side ? "head_dim " : "the head stride ", stride, ", got ", extent, hint});
+}
+
+/// The stride of `heads`, spelt out.
+inline Index checked_stride(const char* call, Heads heads, Index head_dim) {
   const Index stride = heads.stride == 0 ? head_dim : heads.stride;
-  if (heads.offset < 0 || stride < head_dim || heads.offset > stride - head_dim) {
-    fail(call, {"a head of ", head_dim, " channels must fit its stride, got stride ", stride,
-                " and offset ", heads.offset});
-  }
-  return {stride, heads.offset};
+  if (heads.offset < 0 || stride < head_dim || heads.offset > stride - head_dim)
+    refuse_heads(call, {stride, heads.offset}, head_dim);
+  return stride;
 }
 
 struct HeadLayout {
@@ -54,15 +62,11 @@ struct HeadLayout {
 };
 
 /// `noun` says what runs along `extent`, and `hint` ends the message if that does not divide.
-inline HeadLayout checked_layout(const char* call, Heads heads, Index head_dim, Index extent,
-                                 const char* noun, const char* hint) {
-  const auto [stride, offset] = checked_heads(call, heads, head_dim);
-  if (extent % stride != 0) {
-    fail(call,
-         {"the number of ", noun, " must be a multiple of ",
-          heads.stride == 0 ? "head_dim " : "the head stride ", stride, ", got ", extent, hint});
-  }
-  return {extent / stride, stride, offset};
+POSENC_DETAIL_INLINE HeadLayout checked_layout(const char* call, Heads heads, Index head_dim,
+                                               Index extent, const char* noun, const char* hint) {
+  const Index stride = checked_stride(call, heads, head_dim);
+  if (extent % stride != 0) refuse_extent(call, heads.stride == 0, stride, extent, noun, hint);
+  return {extent / stride, stride, heads.offset};
 }
 
 }  // namespace posenc::detail

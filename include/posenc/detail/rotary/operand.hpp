@@ -58,16 +58,17 @@ struct Operand {
 };
 
 template <class T>
-HeadLayout heads_in(const char* call, const HeadShape& shape, Heads heads, const View<T>& x) {
-  return checked_layout(call, heads == Heads{} ? shape.heads : heads, shape.head_dim, x.cols,
-                        "columns", width_hint(x));
+POSENC_DETAIL_INLINE HeadLayout heads_in(const char* call, const HeadShape& shape, Heads heads,
+                                         const View<T>& x) {
+  return checked_layout(call, heads, shape.head_dim, x.cols, "columns", width_hint(x));
 }
 
 template <class D>
-Operand<D, D> in_place(const char* call, const HeadShape& shape, Heads heads, const View<D>& x) {
+POSENC_DETAIL_INLINE Operand<D, D> in_place(const char* call, const HeadShape& shape, Heads heads,
+                                            const View<D>& x) {
   const HeadLayout layout = heads_in(call, shape, heads, x);
-  const auto view = TensorView<D>::of(x, layout.count, layout.stride);
-  return {view.read_only(), view, layout.offset, true};
+  return {TensorView<const D>::of(x.read_only(), layout.count, layout.stride),
+          TensorView<D>::of(x, layout.count, layout.stride), layout.offset, true};
 }
 
 template <class S, class D>
@@ -86,8 +87,8 @@ Operand<S, D> from_into(const char* call, const HeadShape& shape, Heads heads,
 
 /// Checks the positions of an operand's rows.
 template <class S, class D>
-PositionReader positions_for(const char* call, const Positions& positions, const Operand<S, D>& x,
-                             AxisCount axes) {
+POSENC_DETAIL_INLINE PositionReader positions_for(const char* call, const Positions& positions,
+                                                  const Operand<S, D>& x, AxisCount axes) {
   const PositionReader reader(call, positions, x.rows(), axes);
   reader.require_apart_from(call, x.destination);
   return reader;

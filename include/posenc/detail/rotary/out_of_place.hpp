@@ -70,8 +70,9 @@ POSENC_DETAIL_NOINLINE void rotate_staged(const RotaryDriver<C>& driver, const O
     const View<D> to = destination_space.view(some.count, channels);
     const Operand<S, D> staged{TensorView<const S>::of(from.read_only(), 1, channels),
                                TensorView<D>::of(to, 1, channels), x.offset, false};
-    RotaryDriver<C> from_here = driver;
-    from_here.angles.first_token = driver.angles.token_of(some.first);
+    AngleSource<C> angles = driver.angles;
+    angles.first_token = driver.angles.token_of(some.first);
+    const RotaryDriver<C> from_here{driver.shape, angles, driver.direction};
     for (Index head = 0; head < x.source.heads; ++head) {
       copy_block(x.source.head(some, head), from);
       from_here.walk({0, some.count}, staged);

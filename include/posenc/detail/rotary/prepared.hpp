@@ -17,15 +17,41 @@ namespace posenc::detail {
 template <class C>
 struct PreparedRows {
   HeadShape shape;
-  View<const C> table;             // a row is every pair's sine, then every pair's cosine
+  Heads heads;
+  AngleSource<C> angles;
   View<const Position> positions;  // tokens x axes; it has no columns if they are not known
   int declared_axes;
 
-  [[nodiscard]] PreparedRows middle_rows(Index first, Index count) const {
-    PreparedRows slice = *this;
-    slice.table = table.middle_rows(count == 0 ? 0 : first, count);
-    slice.positions = positions.middle_rows(count == 0 ? 0 : first, count);
-    return slice;
+  [[nodiscard]] const PreparedRows& rows() const { return *this; }
+  [[nodiscard]] Index tokens() const { return angles.prepared.rows; }
+
+  [[nodiscard]] PreparedRows slice(Index first, Index count) const {
+    const Index all = tokens();
+    if (first < 0 || count < 0 || first > all - count) {
+      fail("Rotation::rows",
+           {"the slice must lie within the ", all, " tokens, got ", count, " from row ", first});
+    }
+    const Index start = count == 0 ? 0 : first;
+    return {shape,
+            heads,
+            {.prepared = angles.prepared.middle_rows(start, count)},
+            positions.middle_rows(start, count),
+            declared_axes};
+  }
+
+  template <class Operand>
+  void require_rows(const char* call, const Operand& x) const {
+    if (x.rows() != tokens()) refuse_rows(call, tokens(), x.rows());
+  }
+
+  template <class Cos, class Sin>
+  void export_to(const char* call, View<Cos> cos, View<Sin> sin) const {
+    check_shape(call, "cos", cos, tokens(), shape.pairs);
+    check_shape(call, "sin", sin, tokens(), shape.pairs);
+    check_apart(call, "cos and sin must be apart", cos, sin);
+    if (cos.empty()) return;
+    transfer_block<Write::Assign>(angles.prepared.middle_cols(0, shape.pairs), sin);
+    transfer_block<Write::Assign>(angles.prepared.middle_cols(shape.pairs, shape.pairs), cos);
   }
 
   /// As an encoder, a rotation is handed positions that it cannot follow. Ignoring them would be
@@ -33,8 +59,8 @@ struct PreparedRows {
   void require_positions(const char* call, const Positions& given) const {
     const bool known = positions.cols > 0;
     const AxisCount axes{known ? static_cast<int>(positions.cols) : 1, declared_axes};
-    const PositionReader reader(call, given, table.rows, axes);
-    for (Index token = 0; token < table.rows; ++token) {
+    const PositionReader reader(call, given, tokens(), axes);
+    for (Index token = 0; token < tokens(); ++token) {
       for (Index axis = 0; axis < positions.cols; ++axis) {
         const Position prepared = *positions.at(token, axis);
         const Position asked = reader.at(token, axis);
@@ -46,6 +72,11 @@ struct PreparedRows {
   }
 
  private:
+  [[noreturn]] POSENC_DETAIL_COLD static void refuse_rows(const char* call, Index tokens,
+                                                          Index rows) {
+    fail(call, {"the matrix must have the rotation's ", tokens, " rows, got ", rows});
+  }
+
   static std::string text_of(Position position) {
     std::string text;
     const double real = position.real();
@@ -59,41 +90,42 @@ template <class C>
 class PreparedAngles {
  public:
   PreparedAngles() = default;
-  PreparedAngles(const PreparedAngles& other) = default;
+  PreparedAngles(const PreparedAngles& other) { *this = other; }
   PreparedAngles(PreparedAngles&& other) noexcept { *this = std::move(other); }
   ~PreparedAngles() = default;
 
   PreparedAngles& operator=(const PreparedAngles& other) {
     if (this == &other) return *this;
-    reshape(other.size_);
+    const PreparedRows<C>& theirs = other.rows_;
+    reshape({theirs.shape,
+             theirs.tokens(),
+             {static_cast<int>(theirs.positions.cols), theirs.declared_axes}});
     table_ = other.table_;
     positions_ = other.positions_;
     turning_ = other.turning_;
+    rows_.heads = theirs.heads;
+    rows_.shape.turning = turning_;
     return *this;
   }
 
   PreparedAngles& operator=(PreparedAngles&& other) noexcept {
-    size_ = std::exchange(other.size_, {});
+    rows_ = std::exchange(other.rows_, {});
     table_ = std::exchange(other.table_, {});
     positions_ = std::exchange(other.positions_, {});
     turning_ = std::exchange(other.turning_, {});
     return *this;
   }
 
-  [[nodiscard]] PreparedRows<C> rows() const {
-    const auto& [shape, tokens, axes] = size_;
-    return {{shape.head_dim, shape.pairs, shape.pairing, turning_, shape.heads},
-            {table_.data(), tokens, 2 * shape.pairs, 2 * shape.pairs, 1},
-            {positions_.data(), tokens, axes.used, axes.used, 1},
-            axes.declared};
-  }
+  [[nodiscard]] const PreparedRows<C>& rows() const { return rows_; }
 
-  void compute(const char* call, const HeadShape& shape, const AngleSource<C>& source,
+  void compute(const char* call, const HeadShape& shape, Heads heads, const AngleSource<C>& source,
                AxisCount axes, const Executor& executor) {
     const Index tokens = source.positions->tokens();
     check_size(call, {shape, tokens, axes});
     reshape({shape, tokens, axes});
     turning_.assign(shape.turning.begin(), shape.turning.end());
+    rows_.shape.turning = turning_;
+    rows_.heads = heads;
     keep(*source.positions);
     split_rows(executor, tokens, 2 * shape.pairs, [&](Range rows) {
       write_angle_table(source, rows, {0, shape.pairs},
@@ -137,6 +169,7 @@ class PreparedAngles {
         turns = !is_identity(*table.at(token, pairs + pair), *table.at(token, pair));
       return turns;
     });
+    rows_.shape.turning = turning_;
   }
 
  private:
@@ -171,7 +204,12 @@ class PreparedAngles {
     if (turning.capacity() > 0) turning_.swap(turning);
     table_.resize(angles);
     positions_.resize(positions);
-    size_ = size;
+    const Index row = 2 * size.shape.pairs;
+    rows_ = {size.shape,
+             Heads{},
+             {.prepared = {table_.data(), size.tokens, row, row, 1}},
+             {positions_.data(), size.tokens, size.axes.used, size.axes.used, 1},
+             size.axes.declared};
   }
 
   /// A new, empty vector if `old` has no room for `needed`, and one with no memory if it has.
@@ -186,12 +224,12 @@ class PreparedAngles {
 
   void keep(const PositionReader& positions) {
     Position* kept = positions_.data();
-    for (Index token = 0; token < size_.tokens; ++token) {
-      for (Index axis = 0; axis < size_.axes.used; ++axis) *kept++ = positions.at(token, axis);
+    for (Index token = 0; token < rows_.positions.rows; ++token) {
+      for (Index axis = 0; axis < rows_.positions.cols; ++axis) *kept++ = positions.at(token, axis);
     }
   }
 
-  Size size_;
+  PreparedRows<C> rows_{};  // a view of the three below
   AlignedVector<C> table_;
   std::vector<Position> positions_;
   std::vector<Range> turning_;

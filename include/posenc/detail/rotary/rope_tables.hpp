@@ -16,29 +16,26 @@ template <class C>
 struct RoPETables {
   POSENC_DETAIL_COLD RoPETables(Index width, Pairing layout, const RoPEOptions& given,
                                 Frequencies computed)
-      : head_dim(width),
-        pairing(layout),
-        options(given),
+      : options(given),
         frequencies(std::move(computed)),
         axis_map(options.axes, frequencies.per_pair.size()),
         axes{axis_map.used, axis_map.declared},
         angles(frequencies.per_pair, axis_map.of_pair),
         all_pairs{0, angles.pairs()} {
-    check_pairing("RoPE", pairing);
+    check_pairing("RoPE", layout);
     checked_target("RoPE");
     find_turning_pairs(moving_pairs, angles.pairs(), [this](Index pair) {
       return frequencies.per_pair[static_cast<std::size_t>(pair)] != 0.0;
     });
+    shifted = {width, all_pairs.count, layout, moving_pairs};
+    shape = shifted;
+    if (frequencies.attention_factor != 1.0) shape.turning = {&all_pairs, 1};
   }
 
-  /// A pair with no frequency is still, unless the rotation also scales.
-  [[nodiscard]] HeadShape shape(Heads heads, double magnitude) const {
-    const std::span<const Range> all(&all_pairs, 1);
-    return {head_dim, all_pairs.count, pairing, magnitude == 1.0 ? moving_pairs : all, heads};
-  }
+  RoPETables(const RoPETables&) = delete;  // it points into itself
+  RoPETables& operator=(const RoPETables&) = delete;
+  ~RoPETables() = default;
 
-  Index head_dim;
-  Pairing pairing;
   RoPEOptions options;
   Frequencies frequencies;
   AxisMap axis_map;
@@ -46,6 +43,10 @@ struct RoPETables {
   AngleTables<C> angles;
   Range all_pairs;
   std::vector<Range> moving_pairs;
+
+  // A pair with no frequency is still, unless the rotation also scales, which a shift does not.
+  HeadShape shape;
+  HeadShape shifted;
 };
 
 }  // namespace posenc::detail

@@ -18,6 +18,7 @@ struct Target {
 
   static constexpr std::string_view name = "avx2";
   static constexpr Index vector_bytes = 32;
+  static constexpr Index vectors_per_group = 4;
 
   static bool available() { return x86::has_avx2(); }
 };
@@ -144,6 +145,8 @@ struct Simd<float> {
   POSENC_DETAIL_INLINE static Vector zip_high(Vector a, Vector b) {
     return _mm256_unpackhi_ps(swap_middle_quarters(a), swap_middle_quarters(b));
   }
+  POSENC_DETAIL_INLINE static Vector repeat_low(Vector v) { return zip_low(v, v); }
+  POSENC_DETAIL_INLINE static Vector repeat_high(Vector v) { return zip_high(v, v); }
 
   POSENC_DETAIL_INLINE static Vector gather(const float* table, const std::int32_t* at) {
     return _mm256_setr_ps(table[at[0]], table[at[1]], table[at[2]], table[at[3]], table[at[4]],
@@ -237,6 +240,8 @@ struct Simd<double> {
   POSENC_DETAIL_INLINE static Vector zip_high(Vector a, Vector b) {
     return _mm256_permute2f128_pd(_mm256_unpacklo_pd(a, b), _mm256_unpackhi_pd(a, b), 0x31);
   }
+  POSENC_DETAIL_INLINE static Vector repeat_low(Vector v) { return zip_low(v, v); }
+  POSENC_DETAIL_INLINE static Vector repeat_high(Vector v) { return zip_high(v, v); }
 
   POSENC_DETAIL_INLINE static Vector gather(const double* table, const std::int32_t* at) {
     return _mm256_setr_pd(table[at[0]], table[at[1]], table[at[2]], table[at[3]]);

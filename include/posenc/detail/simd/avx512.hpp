@@ -20,6 +20,7 @@ struct Target {
 
   static constexpr std::string_view name = "avx512";
   static constexpr Index vector_bytes = 64;
+  static constexpr Index vectors_per_group = 4;
 
   static bool available() { return POSENC_DETAIL_AVX512_AVAILABLE; }
 };
@@ -129,6 +130,14 @@ struct Simd<float> {
     return _mm512_permutex2var_ps(
         a, _mm512_setr_epi32(8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31), b);
   }
+  POSENC_DETAIL_INLINE static Vector repeat_low(Vector v) {
+    return _mm512_permutexvar_ps(_mm512_setr_epi32(0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7, 7),
+                                 v);
+  }
+  POSENC_DETAIL_INLINE static Vector repeat_high(Vector v) {
+    return _mm512_permutexvar_ps(
+        _mm512_setr_epi32(8, 8, 9, 9, 10, 10, 11, 11, 12, 12, 13, 13, 14, 14, 15, 15), v);
+  }
 
   POSENC_DETAIL_INLINE static Vector gather(const float* table, const std::int32_t* at) {
     return joined(avx2::Simd<float>::gather(table, at), avx2::Simd<float>::gather(table, at + 8));
@@ -179,6 +188,12 @@ struct Simd<double> {
   }
   POSENC_DETAIL_INLINE static Vector zip_high(Vector a, Vector b) {
     return _mm512_permutex2var_pd(a, _mm512_setr_epi64(4, 12, 5, 13, 6, 14, 7, 15), b);
+  }
+  POSENC_DETAIL_INLINE static Vector repeat_low(Vector v) {
+    return _mm512_permutexvar_pd(_mm512_setr_epi64(0, 0, 1, 1, 2, 2, 3, 3), v);
+  }
+  POSENC_DETAIL_INLINE static Vector repeat_high(Vector v) {
+    return _mm512_permutexvar_pd(_mm512_setr_epi64(4, 4, 5, 5, 6, 6, 7, 7), v);
   }
 
   POSENC_DETAIL_INLINE static Vector gather(const double* table, const std::int32_t* at) {

@@ -47,6 +47,7 @@ struct Target {
 
   static constexpr std::string_view name = "neon";
   static constexpr Index vector_bytes = 16;
+  static constexpr Index vectors_per_group = 4;
 
   static bool available() { return true; }
 };
@@ -87,6 +88,8 @@ struct Simd<float> {
 
   POSENC_DETAIL_INLINE static Vector zip_low(Vector a, Vector b) { return vzip1q_f32(a, b); }
   POSENC_DETAIL_INLINE static Vector zip_high(Vector a, Vector b) { return vzip2q_f32(a, b); }
+  POSENC_DETAIL_INLINE static Vector repeat_low(Vector v) { return zip_low(v, v); }
+  POSENC_DETAIL_INLINE static Vector repeat_high(Vector v) { return zip_high(v, v); }
 
   POSENC_DETAIL_INLINE static Vector gather(const float* table, const std::int32_t* at) {
     const float values[]{table[at[0]], table[at[1]], table[at[2]], table[at[3]]};
@@ -135,6 +138,8 @@ struct Simd<double> {
   }
   POSENC_DETAIL_INLINE static Vector zip_low(Vector a, Vector b) { return vzip1q_f64(a, b); }
   POSENC_DETAIL_INLINE static Vector zip_high(Vector a, Vector b) { return vzip2q_f64(a, b); }
+  POSENC_DETAIL_INLINE static Vector repeat_low(Vector v) { return zip_low(v, v); }
+  POSENC_DETAIL_INLINE static Vector repeat_high(Vector v) { return zip_high(v, v); }
   POSENC_DETAIL_INLINE static Vector gather(const double* table, const std::int32_t* at) {
     return vcombine_f64(vld1_f64(table + at[0]), vld1_f64(table + at[1]));
   }

@@ -4,8 +4,9 @@
 #include <cstdint>
 #include <cstring>
 
-#include "posenc/detail/base/index.hpp"
+#include "posenc/detail/base/aligned.hpp"
 #include "posenc/detail/base/view.hpp"
+#include "posenc/detail/tuning.hpp"
 
 namespace posenc::detail {
 
@@ -24,6 +25,10 @@ struct PairView {
   [[nodiscard]] POSENC_DETAIL_INLINE T* at(Index token, Index head, Index pair) const {
     return data + token * token_stride + head * head_stride + pair * pair_stride;
   }
+
+  [[nodiscard]] POSENC_DETAIL_INLINE PairView from(Index token, Index pair) const {
+    return {at(token, 0, pair), token_stride, head_stride, pair_stride, partner};
+  }
 };
 
 /// tokens x heads x pairs to rotate. Source and destination are the same memory, or apart.
@@ -37,6 +42,19 @@ struct PairBlock {
   bool backward;  // by the negated angles
 };
 
+/// The angles of some anchors. One pointer finds them all, which spares the kernels a register.
+template <class C>
+struct AnchorAngles {
+  static constexpr Index capacity = tuning::pairs_per_pass;
+
+  alignas(cache_line) C cos_then_sin[2 * capacity];
+
+  POSENC_DETAIL_INLINE C* cos() { return cos_then_sin; }
+  POSENC_DETAIL_INLINE C* sin() { return cos_then_sin + capacity; }
+  [[nodiscard]] POSENC_DETAIL_INLINE const C* cos() const { return cos_then_sin; }
+  [[nodiscard]] POSENC_DETAIL_INLINE const C* sin() const { return cos_then_sin + capacity; }
+};
+
 /// The angles of some tokens, one row per token: pair p of token t is at `t * stride + p`.
 /// With an anchor, the rows are steps, and the kernel adds the anchor's angle of each pair to them
 /// in registers. Without one, they are the finished angles.
@@ -46,8 +64,7 @@ struct AngleRows {
   const C* sin;
   Index stride;
   Index tokens;
-  const C* anchor_cos = nullptr;
-  const C* anchor_sin = nullptr;
+  const AnchorAngles<C>* anchor = nullptr;
 };
 
 /// Finished angles, one column per pair: pair p of token t is at `p * stride + t`.

@@ -45,6 +45,7 @@ struct Target {
 
   static constexpr std::string_view name = "sse2";
   static constexpr Index vector_bytes = 16;
+  static constexpr Index vectors_per_group = 2;  // 2 or 4: see kernels/rotate.inl
 
   static bool available() { return true; }
 };
@@ -116,6 +117,8 @@ struct Simd<float> {
   /// a0 b0 a1 b1 ..., from the low halves of a and b and from their high halves.
   POSENC_DETAIL_INLINE static Vector zip_low(Vector a, Vector b) { return _mm_unpacklo_ps(a, b); }
   POSENC_DETAIL_INLINE static Vector zip_high(Vector a, Vector b) { return _mm_unpackhi_ps(a, b); }
+  POSENC_DETAIL_INLINE static Vector repeat_low(Vector v) { return zip_low(v, v); }
+  POSENC_DETAIL_INLINE static Vector repeat_high(Vector v) { return zip_high(v, v); }
 
   POSENC_DETAIL_INLINE static Vector gather(const float* table, const std::int32_t* at) {
     return _mm_setr_ps(table[at[0]], table[at[1]], table[at[2]], table[at[3]]);
@@ -156,6 +159,8 @@ struct Simd<double> {
   }
   POSENC_DETAIL_INLINE static Vector zip_low(Vector a, Vector b) { return _mm_unpacklo_pd(a, b); }
   POSENC_DETAIL_INLINE static Vector zip_high(Vector a, Vector b) { return _mm_unpackhi_pd(a, b); }
+  POSENC_DETAIL_INLINE static Vector repeat_low(Vector v) { return zip_low(v, v); }
+  POSENC_DETAIL_INLINE static Vector repeat_high(Vector v) { return zip_high(v, v); }
   POSENC_DETAIL_INLINE static Vector gather(const double* table, const std::int32_t* at) {
     return _mm_setr_pd(table[at[0]], table[at[1]]);
   }

@@ -22,7 +22,7 @@ namespace posenc::detail {
 template <class Target, class C, class Kernel>
 POSENC_DETAIL_INLINE void call_fitting([[maybe_unused]] Index length,
                                        [[maybe_unused]] const Kernel& kernel) {
-  if constexpr (requires { typename Target::Narrower; }) {
+  if constexpr (VectorTarget<Target>) {
     if (length < Target::vector_bytes / Index{sizeof(C)}) {
       return call_fitting<typename Target::Narrower, C>(length, kernel);
     }

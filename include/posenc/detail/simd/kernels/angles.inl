@@ -40,21 +40,14 @@ POSENC_DETAIL_INLINE Angles<C> load_angles(const C* cos, const C* sin, Index at)
 template <class C>
 POSENC_DETAIL_INLINE Angles<C> load_angles(const AngleRows<C>& rows, Index token, Index pair) {
   const Angles<C> row = load_angles(rows.cos, rows.sin, token * rows.stride + pair);
-  if (rows.anchor_cos == nullptr) return row;
-  return Turn<C>::by(load_angles(rows.anchor_cos, rows.anchor_sin, pair)).added_to(row);
-}
-
-/// The same for a vector of tokens of one pair.
-template <class C>
-POSENC_DETAIL_INLINE Angles<C> load_angles(const AngleColumns<C>& columns, Index pair,
-                                           Index token) {
-  return load_angles(columns.cos, columns.sin, pair * columns.stride + token);
+  if (rows.anchor == nullptr) return row;
+  return Turn<C>::by(load_angles(rows.anchor->cos(), rows.anchor->sin(), pair)).added_to(row);
 }
 
 /// `anchor_angle` of each phase.
 template <class C>
 POSENC_DETAIL_NOINLINE void write_anchors(Target /*target*/, const Phase<C>* phases, Index count,
-                                          C magnitude, C* cos, C* sin) {
+                                          C magnitude, AnchorAngles<C>& anchors) {
   using V = Simd<C>;
   for (Index next = 0; next < count; next += V::lanes) {
     const Index i = (std::min)(next, count - V::lanes);
@@ -79,20 +72,20 @@ POSENC_DETAIL_NOINLINE void write_anchors(Target /*target*/, const Phase<C>* pha
     const Angles<C> small{V::mul_add(square, even, V::splat(1)),
                           V::mul_add(V::mul(square, x), odd, x)};
     const Angles<C> unit = Turn<C>::by(small).added_to(load_angles(quarter_cos, quarter_sin, 0));
-    V::store(cos + i, V::mul(unit.cos, V::splat(magnitude)));
-    V::store(sin + i, V::mul(unit.sin, V::splat(magnitude)));
+    V::store(anchors.cos() + i, V::mul(unit.cos, V::splat(magnitude)));
+    V::store(anchors.sin() + i, V::mul(unit.sin, V::splat(magnitude)));
   }
 }
 
-/// One pair's angles at consecutive positions: its 32 steps added to each anchor in turn. The two
-/// arguments each hold cosines, then sines.
+/// One pair's angles at consecutive positions: its 32 steps added to each anchor in turn.
 template <class C>
 POSENC_DETAIL_NOINLINE void write_angle_column(Target /*target*/, Angle<const C*> steps,
-                                               Angle<const C*> anchors, Index anchor_count,
+                                               const AnchorAngles<C>& anchors, Index anchor_count,
                                                Angle<C*> column) {
   using V = Simd<C>;
   for (Index anchor = 0; anchor < anchor_count; ++anchor) {
-    const auto turn = Turn<C>::by({V::splat(anchors.cos[anchor]), V::splat(anchors.sin[anchor])});
+    const auto turn =
+        Turn<C>::by({V::splat(anchors.cos()[anchor]), V::splat(anchors.sin()[anchor])});
     for (Index step = 0; step < anchor_spacing; step += V::lanes) {
       const Angles<C> sum = turn.added_to(load_angles(steps.cos, steps.sin, step));
       V::store(column.cos + anchor * anchor_spacing + step, sum.cos);

@@ -1,16 +1,11 @@
 // The ways in which pairs get from memory into vectors and back. All do the same arithmetic.
 //
-// Each layout moves `pairs` pairs at a time, whose first channels are `spacing` apart:
+// A layout moves `pairs` pairs at a time, whose first channels are `spacing` apart:
 //
-//     Held arrange(angles, outer, inner, sign)    the angles, laid out like the vectors of pairs
-//     Values rotate(from, partner, held)          loads and rotates
-//     void store(to, partner, values)
-
-/// Negates the angles where `sign` is -1.
-template <class C>
-POSENC_DETAIL_INLINE Angles<C> signed_angles(const Angles<C>& angles, Vector<C> sign) {
-  return {angles.cos, Simd<C>::times_sign(angles.sin, sign)};
-}
+//     Held arrange(angles, sign)    `pairs / lanes` vectors of angles, laid out like the pairs;
+//                                   a `sign` of -1 negates them
+//     Values rotate(from, held)     loads and rotates
+//     void store(to, values)
 
 /// Halves, and two columns of a column-major matrix:   x0 x1 x2 x3 ... y0 y1 y2 y3
 template <class C>
@@ -22,21 +17,20 @@ struct SplitPairs {
   static constexpr Index pairs = V::lanes;
   static constexpr Index spacing = 1;
 
-  template <class Source>
-  POSENC_DETAIL_INLINE static Held arrange(const Source& angles, Index outer, Index inner,
-                                           Vector<C> sign) {
-    return Held::by(signed_angles(load_angles(angles, outer, inner), sign));
+  POSENC_DETAIL_INLINE static Held arrange(const Angles<C>* angles, C sign) {
+    return {angles->cos, V::times_sign(angles->sin, V::splat(sign)),
+            V::times_sign(angles->sin, V::splat(-sign))};
   }
 
   template <class S>
-  POSENC_DETAIL_INLINE static Values rotate(const S* from, Index partner, const Held& turn) {
-    return turn(V::load(from), V::load(from + partner));
+  POSENC_DETAIL_INLINE static Values rotate(PairPointer<const S> from, const Held& turn) {
+    return turn(V::load(from.x), V::load(from.y));
   }
 
   template <class D>
-  POSENC_DETAIL_INLINE static void store(D* to, Index partner, const Values& values) {
-    V::store(to, values.first);
-    V::store(to + partner, values.second);
+  POSENC_DETAIL_INLINE static void store(PairPointer<D> to, const Values& values) {
+    V::store(to.x, values.first);
+    V::store(to.y, values.second);
   }
 };
 
@@ -56,26 +50,26 @@ struct AdjacentPairs {
   static constexpr Index pairs = V::lanes;
   static constexpr Index spacing = 2;
 
-  template <class Source>
-  POSENC_DETAIL_INLINE static Held arrange(const Source& angles, Index outer, Index inner,
-                                           Vector<C> sign) {
-    const Turn<C> turn = SplitPairs<C>::arrange(angles, outer, inner, sign);
-    return {{V::zip_low(turn.cos, turn.cos), V::zip_high(turn.cos, turn.cos)},
-            {V::zip_low(turn.minus_sin, turn.sin), V::zip_high(turn.minus_sin, turn.sin)}};
+  POSENC_DETAIL_INLINE static Held arrange(const Angles<C>* angles, C sign) {
+    const Vector<C> signs = V::zip_low(V::splat(-sign), V::splat(sign));
+    return {{V::repeat_low(angles->cos), V::repeat_high(angles->cos)},
+            {V::times_sign(V::repeat_low(angles->sin), signs),
+             V::times_sign(V::repeat_high(angles->sin), signs)}};
   }
 
   template <class S>
-  POSENC_DETAIL_INLINE static Values rotate(const S* from, Index /*partner*/, const Held& held) {
-    const Vector<C> low = V::load(from);
-    const Vector<C> high = V::load(from + V::lanes);
+  POSENC_DETAIL_INLINE static Values rotate(PairPointer<const S> from, const Held& held) {
+    const Vector<C> low = V::load(from.x);
+    const Vector<C> high = V::load(from.x + V::lanes);
     return {V::mul_add(low, held.cos.first, V::mul(V::swap_neighbours(low), held.signed_sin.first)),
             V::mul_add(high, held.cos.second,
                        V::mul(V::swap_neighbours(high), held.signed_sin.second))};
   }
 
   template <class D>
-  POSENC_DETAIL_INLINE static void store(D* to, Index /*partner*/, const Values& values) {
-    SplitPairs<C>::store(to, V::lanes, values);
+  POSENC_DETAIL_INLINE static void store(PairPointer<D> to, const Values& values) {
+    V::store(to.x, values.first);
+    V::store(to.x + V::lanes, values.second);
   }
 };
 
@@ -97,13 +91,12 @@ struct EvenOddAdjacentPairs : SplitPairs<C> {
 
   static constexpr Index spacing = 2;
 
-  POSENC_DETAIL_INLINE static Two<C> rotate(const BFloat16* from, Index /*partner*/,
-                                            const Turn<C>& turn) {
-    return turn(V::load_even(from), V::load_odd(from));
+  POSENC_DETAIL_INLINE static Two<C> rotate(PairPointer<const BFloat16> from, const Turn<C>& turn) {
+    return turn(V::load_even(from.x), V::load_odd(from.x));
   }
 
-  POSENC_DETAIL_INLINE static void store(BFloat16* to, Index /*partner*/, const Two<C>& values) {
-    V::store_even_odd(to, values.first, values.second);
+  POSENC_DETAIL_INLINE static void store(PairPointer<BFloat16> to, const Two<C>& values) {
+    V::store_even_odd(to.x, values.first, values.second);
   }
 };
 
@@ -125,22 +118,21 @@ struct EvenOddSplitPairs {
   static constexpr Index pairs = 2 * V::lanes;
   static constexpr Index spacing = 1;
 
-  template <class Source>
-  POSENC_DETAIL_INLINE static Held arrange(const Source& angles, Index outer, Index inner,
-                                           Vector<C> sign) {
-    const Angles<C> low = signed_angles(load_angles(angles, outer, inner), sign);
-    const Angles<C> high = signed_angles(load_angles(angles, outer, inner + V::lanes), sign);
-    return {Turn<C>::by({V::evens(low.cos, high.cos), V::evens(low.sin, high.sin)}),
-            Turn<C>::by({V::odds(low.cos, high.cos), V::odds(low.sin, high.sin)})};
+  POSENC_DETAIL_INLINE static Held arrange(const Angles<C>* angles, C sign) {
+    const Angles<C>& low = angles[0];
+    const Angles<C>& high = angles[1];
+    const Angles<C> even{V::evens(low.cos, high.cos), V::evens(low.sin, high.sin)};
+    const Angles<C> odd{V::odds(low.cos, high.cos), V::odds(low.sin, high.sin)};
+    return {SplitPairs<C>::arrange(&even, sign), SplitPairs<C>::arrange(&odd, sign)};
   }
 
-  POSENC_DETAIL_INLINE static Values rotate(const BFloat16* from, Index partner, const Held& held) {
-    return {held.even(V::load_even(from), V::load_even(from + partner)),
-            held.odd(V::load_odd(from), V::load_odd(from + partner))};
+  POSENC_DETAIL_INLINE static Values rotate(PairPointer<const BFloat16> from, const Held& held) {
+    return {held.even(V::load_even(from.x), V::load_even(from.y)),
+            held.odd(V::load_odd(from.x), V::load_odd(from.y))};
   }
 
-  POSENC_DETAIL_INLINE static void store(BFloat16* to, Index partner, const Values& values) {
-    V::store_even_odd(to, values.even.first, values.odd.first);
-    V::store_even_odd(to + partner, values.even.second, values.odd.second);
+  POSENC_DETAIL_INLINE static void store(PairPointer<BFloat16> to, const Values& values) {
+    V::store_even_odd(to.x, values.even.first, values.odd.first);
+    V::store_even_odd(to.y, values.even.second, values.odd.second);
   }
 };

@@ -24,13 +24,45 @@ struct AbsentTarget {
   static bool available() { return false; }
 };
 
-/// Asks for the cache line `tuning::prefetch_bytes` after this element. That may be past the end of
-/// the buffer: a prefetch reads nothing and cannot fault.
-POSENC_DETAIL_INLINE void prefetch_after([[maybe_unused]] const void* element) {
+template <class Target>
+concept VectorTarget = requires {
+  typename Target::Narrower;
+};
+
+/// Where some pairs are: their first channels from `x` on, and their second ones from `y` on.
+template <class T>
+struct PairPointer {
+  T* x;
+  T* y;
+
+  POSENC_DETAIL_INLINE static PairPointer to(T* first, Index partner) {
+    T* second = first + partner;
+    POSENC_DETAIL_KEEP_AS_BASE(second);
+    return {first, second};
+  }
+
+  POSENC_DETAIL_INLINE PairPointer operator+(Index channels) const {
+    return {x + channels, y + channels};
+  }
+};
+
+/// Asks for the cache line `bytes` after this element. That may be past the end of the buffer: a
+/// prefetch reads nothing and cannot fault.
+POSENC_DETAIL_INLINE void prefetch([[maybe_unused]] const void* element,
+                                   [[maybe_unused]] Index bytes) {
 #if POSENC_DETAIL_GNU
-  const auto address = reinterpret_cast<std::uintptr_t>(element) + tuning::prefetch_bytes;
-  __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
+  __builtin_prefetch(static_cast<const char*>(element) + bytes);
 #endif
+}
+
+/// Asks for each line that `Pairs` pairs take up, `tuning::prefetch_bytes` further on.
+template <Index Pairs, Index Spacing, class T>
+POSENC_DETAIL_INLINE void prefetch_pairs(PairPointer<T> at) {
+  POSENC_DETAIL_UNROLL
+  for (Index byte = 0; byte < Pairs * Spacing * Index{sizeof(T)}; byte += Index{cache_line}) {
+    prefetch(at.x, tuning::prefetch_bytes + byte);
+    if constexpr (Spacing == 1) prefetch(at.y, tuning::prefetch_bytes + byte);
+  }
 }
 
 }  // namespace posenc::detail

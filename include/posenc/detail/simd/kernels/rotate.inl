@@ -1,84 +1,150 @@
 // Rotation, in the order in which the data lies in memory.
 
-/// Up to four vectors of one token's pairs, in every head. The angles are made once and stay in
-/// registers. `count` pairs are `count / Layout::pairs` vectors, rounded up; the branches on it go
-/// the same way for every head, and cost next to nothing.
-template <class Layout, class S, class D, class C = Compute<S>>
-POSENC_DETAIL_INLINE void rotate_heads(const PairBlock<S, D>& block, const AngleRows<C>& angles,
-                                       Index token, Range pairs, Vector<C> sign) {
-  constexpr Index width = Layout::pairs;
-  constexpr Index step = Layout::spacing * width;
-  const Index count = pairs.count;
-  const auto last = Layout::arrange(angles, token, pairs.end() - width, sign);
-  const auto first = count > width ? Layout::arrange(angles, token, pairs.first, sign) : last;
-  const auto second =
-      count > 2 * width ? Layout::arrange(angles, token, pairs.first + width, sign) : last;
-  const auto third =
-      count > 3 * width ? Layout::arrange(angles, token, pairs.first + 2 * width, sign) : last;
+/// A group of pairs, in every head of some tokens. The anchor stays in registers for all the
+/// tokens, and a token's angles stay there for all its heads.
+///
+/// With `Vectors` of 1 or 4, the group is exactly that wide. With 2, it is anything between one
+/// vector and two, and the second ends where the group ends. Then they overlap, which is harmless
+/// even in place, because both are loaded before either is stored:
+///
+///     24 pairs, 16 lanes    |0--------------15|
+///                                    |8--------------23|
+template <class Layout, Index Vectors, class S, class D, class C = Compute<S>>
+POSENC_DETAIL_NOINLINE void rotate_group(const PairBlock<S, D>& block, const AngleRows<C>& rows,
+                                         Range tokens, Range pairs) {
+  constexpr Index angles_each = Layout::pairs / Simd<C>::lanes;
+  Index first_pair[Vectors * angles_each];  // of each vector of angles
+  Turn<C> anchors[Vectors * angles_each]{};
+  const bool anchored = rows.anchor != nullptr;
+  POSENC_DETAIL_UNROLL
+  for (Index i = 0; i < Vectors * angles_each; ++i) {
+    const Index overlap = Vectors == 2 && i >= angles_each ? 2 * Layout::pairs - pairs.count : 0;
+    first_pair[i] = i * Simd<C>::lanes - overlap;
+    if (anchored) {
+      anchors[i] = Turn<C>::by(
+          load_angles(rows.anchor->cos(), rows.anchor->sin(), pairs.first + first_pair[i]));
+    }
+  }
 
-  const Index ending_at = Layout::spacing * (count - width);
-  const Index from_partner = block.source.partner;
-  const Index to_partner = block.destination.partner;
-  const S* source = block.source.data + token * block.source.token_stride;
-  D* destination = block.destination.data + token * block.destination.token_stride;
-  for (Index head = 0; head < block.heads; ++head) {
-    const S* from = source + head * block.source.head_stride + Layout::spacing * pairs.first;
-    D* to = destination + head * block.destination.head_stride + Layout::spacing * pairs.first;
-    const auto ending = Layout::rotate(from + ending_at, from_partner, last);
-    if (count > width) {
-      Layout::store(to, to_partner, Layout::rotate(from, from_partner, first));
-      if (count > 2 * width) {
-        Layout::store(to + step, to_partner, Layout::rotate(from + step, from_partner, second));
-        if (count > 3 * width) {
-          Layout::store(to + 2 * step, to_partner,
-                        Layout::rotate(from + 2 * step, from_partner, third));
+  // Copies, which the stores below cannot alias.
+  const Index heads = block.heads;
+  const C sign = block.backward ? -1 : 1;
+  const Index angle_stride = rows.stride;
+  const C* cos = rows.cos + tokens.first * angle_stride + pairs.first;
+  const C* sin = rows.sin + tokens.first * angle_stride + pairs.first;
+  PairView<const S> source = block.source.from(tokens.first, pairs.first);
+  PairView<D> destination = block.destination.from(tokens.first, pairs.first);
+
+  for (Index token = tokens.count; token > 0; --token) {
+    Angles<C> angles[Vectors * angles_each];
+    POSENC_DETAIL_UNROLL
+    for (Index i = 0; i < Vectors * angles_each; ++i)
+      angles[i] = load_angles(cos, sin, first_pair[i]);
+    if (anchored) {
+      POSENC_DETAIL_UNROLL
+      for (Index i = 0; i < Vectors * angles_each; ++i) angles[i] = anchors[i].added_to(angles[i]);
+    }
+    typename Layout::Held held[Vectors];
+    POSENC_DETAIL_UNROLL
+    for (Index i = 0; i < Vectors; ++i) held[i] = Layout::arrange(angles + i * angles_each, sign);
+
+    const S* from_head = source.data;
+    D* to_head = destination.data;
+    for (Index head = heads;; from_head += source.head_stride, to_head += destination.head_stride) {
+      const auto from = PairPointer<const S>::to(from_head, source.partner);
+      const auto to = PairPointer<D>::to(to_head, destination.partner);
+      prefetch_pairs<Vectors * Layout::pairs, Layout::spacing>(from);
+      POSENC_DETAIL_UNROLL
+      for (Index i = 0; i < Vectors; i += 2) {
+        const Index at = Layout::spacing * first_pair[i * angles_each];
+        const auto values = Layout::rotate(from + at, held[i]);
+        if constexpr (Vectors == 1) {
+          Layout::store(to + at, values);
+        } else {
+          const Index next_at = Layout::spacing * first_pair[(i + 1) * angles_each];
+          const auto next_values = Layout::rotate(from + next_at, held[i + 1]);
+          Layout::store(to + at, values);
+          Layout::store(to + next_at, next_values);
         }
       }
+      if (--head == 0) break;
     }
-    Layout::store(to + ending_at, to_partner, ending);
+    source.data += source.token_stride;
+    destination.data += destination.token_stride;
+    cos += angle_stride;
+    sin += angle_stride;
   }
 }
 
+/// A head that is wider than one group takes several, over so few tokens that those stay in cache.
 template <class Layout, class S, class D, class C = Compute<S>>
-POSENC_DETAIL_NOINLINE void rotate_rows_as(const PairBlock<S, D>& given_block,
-                                           const AngleRows<C>& given_angles) {
-  // Copies, which the stores below cannot alias.
-  const PairBlock<S, D> block = given_block;
-  const AngleRows<C> angles = given_angles;
-  const Vector<C> sign = Simd<C>::splat(block.backward ? -1 : 1);
-  constexpr Index most = 4 * Layout::pairs;
-  for (Index token = 0; token < block.tokens; ++token) {
+POSENC_DETAIL_INLINE void rotate_rows_as(const PairBlock<S, D>& block, const AngleRows<C>& angles) {
+  constexpr Index vector = Layout::pairs;
+  constexpr Index wide = Target::vectors_per_group * vector;
+  const bool one_group = block.pairs == wide || block.pairs <= 2 * vector;
+  const Index together = one_group ? block.tokens : divide_up(tuning::heads_per_group, block.heads);
+  for (Index token = 0; token < block.tokens; token += together) {
+    const Range tokens{token, (std::min)(together, block.tokens - token)};
     for (Index pair = 0, count = 0; pair < block.pairs; pair += count) {
-      // What is left over for the next round must be nothing, or a whole vector.
+      // What is left for the next group must be nothing, or at least one vector.
       const Index left = block.pairs - pair;
-      count = left <= most ? left : (std::min)(most, left - Layout::pairs);
-      rotate_heads<Layout>(block, angles, token, {pair, count}, sign);
+      if (left == wide || left >= wide + vector) {
+        count = wide;
+        rotate_group<Layout, Target::vectors_per_group>(block, angles, tokens, {pair, count});
+      } else if (left == vector) {
+        count = vector;
+        rotate_group<Layout, 1>(block, angles, tokens, {pair, count});
+      } else {
+        count = left <= 2 * vector ? left : (std::min)(2 * vector, left - vector);
+        rotate_group<Layout, 2>(block, angles, tokens, {pair, count});
+      }
     }
   }
 }
 
+/// One vector of tokens of one pair.
+template <class Layout, class S, class C>
+POSENC_DETAIL_INLINE typename Layout::Values rotate_tokens(PairPointer<const S> from, const C* cos,
+                                                           const C* sin, Index token, C sign) {
+  Angles<C> angles[Layout::pairs / Simd<C>::lanes];
+  POSENC_DETAIL_UNROLL
+  for (Index i = 0; i < Layout::pairs / Simd<C>::lanes; ++i)
+    angles[i] = load_angles(cos, sin, token + i * Simd<C>::lanes);
+  return Layout::rotate(from + token, Layout::arrange(angles, sign));
+}
+
 template <class Layout, class S, class D, class C = Compute<S>>
-POSENC_DETAIL_NOINLINE void rotate_columns_as(const PairBlock<S, D>& given_block,
-                                              const AngleColumns<C>& given_angles) {
-  const PairBlock<S, D> block = given_block;
-  const AngleColumns<C> angles = given_angles;
-  const Vector<C> sign = Simd<C>::splat(block.backward ? -1 : 1);
-  const Index from_partner = block.source.partner;
-  const Index to_partner = block.destination.partner;
+POSENC_DETAIL_NOINLINE void rotate_columns_as(const PairBlock<S, D>& block,
+                                              const AngleColumns<C>& angles) {
+  // Copies, which the stores below cannot alias.
+  const PairView<const S> source = block.source.from(0, 0);
+  const PairView<D> destination = block.destination.from(0, 0);
+  const Index angle_stride = angles.stride;
+  [[maybe_unused]] const Index next_head = source.head_stride * Index{sizeof(S)};
   const Index last = block.tokens - Layout::pairs;
+  const C sign = block.backward ? -1 : 1;
   for (Index head = 0; head < block.heads; ++head) {
-    for (Index pair = 0; pair < block.pairs; ++pair) {
-      const S* from =
-          block.source.data + head * block.source.head_stride + pair * block.source.pair_stride;
-      D* to = block.destination.data + head * block.destination.head_stride +
-              pair * block.destination.pair_stride;
-      const auto ending =
-          Layout::rotate(from + last, from_partner, Layout::arrange(angles, pair, last, sign));
+    const S* x = source.at(0, head, 0);
+    D* new_x = destination.at(0, head, 0);
+    const C* cos = angles.cos;
+    const C* sin = angles.sin;
+    for (Index pair = block.pairs; pair > 0; --pair) {
+      const auto from = PairPointer<const S>::to(x, source.partner);
+      const auto to = PairPointer<D>::to(new_x, destination.partner);
+      const auto ending = rotate_tokens<Layout>(from, cos, sin, last, sign);
       for (Index token = 0; token < last; token += Layout::pairs) {
-        const auto held = Layout::arrange(angles, pair, token, sign);
-        Layout::store(to + token, to_partner, Layout::rotate(from + token, from_partner, held));
+        // A 16-bit column ends before the hardware's own prefetching has got going.
+        if constexpr (sizeof(S) == 2) {
+          prefetch(from.x + token, next_head);
+          prefetch(from.y + token, next_head);
+        }
+        Layout::store(to + token, rotate_tokens<Layout>(from, cos, sin, token, sign));
       }
-      Layout::store(to + last, to_partner, ending);
+      Layout::store(to + last, ending);
+      x += source.pair_stride;
+      new_x += destination.pair_stride;
+      cos += angle_stride;
+      sin += angle_stride;
     }
   }
 }
@@ -92,6 +158,9 @@ void rotate_rows(Target /*target*/, Pairing pairing, const PairBlock<S, D>& bloc
       return rotate_rows_as<EvenOddAdjacentPairs<C>>(block, angles);
     if (block.pairs >= EvenOddSplitPairs<C>::pairs)
       return rotate_rows_as<EvenOddSplitPairs<C>>(block, angles);
+    // Half as many lanes with the cheap rounding beat all of them without it.
+    if constexpr (VectorTarget<Target::Narrower>)
+      return rotate_rows(Target::Narrower{}, pairing, block, angles);
   } else {
     if (pairing == Pairing::Interleaved) return rotate_rows_as<AdjacentPairs<C>>(block, angles);
   }

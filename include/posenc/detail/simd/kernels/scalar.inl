@@ -10,29 +10,29 @@ POSENC_DETAIL_INLINE void write_one(D* to, Compute<D> value) {
 template <class C>
 POSENC_DETAIL_INLINE Angle<C> load_angle(const AngleRows<C>& rows, Index token, Index pair) {
   const Angle<C> row{rows.cos[token * rows.stride + pair], rows.sin[token * rows.stride + pair]};
-  if (rows.anchor_cos == nullptr) return row;
-  return add_angles<Target::fused>(row, {rows.anchor_cos[pair], rows.anchor_sin[pair]});
+  if (rows.anchor == nullptr) return row;
+  return add_angles<Target::fused>(row, {rows.anchor->cos()[pair], rows.anchor->sin()[pair]});
 }
 
 template <class C>
 POSENC_DETAIL_NOINLINE void write_anchors(Target /*target*/, const Phase<C>* phases, Index count,
-                                          C magnitude, C* cos, C* sin) {
+                                          C magnitude, AnchorAngles<C>& anchors) {
   for (Index i = 0; i < count; ++i) {
     const Angle<C> angle = anchor_angle<Target::fused>(phases[i], magnitude);
-    cos[i] = angle.cos;
-    sin[i] = angle.sin;
+    anchors.cos()[i] = angle.cos;
+    anchors.sin()[i] = angle.sin;
   }
 }
 
 template <class C>
 POSENC_DETAIL_NOINLINE void write_angle_column(Target /*target*/, Angle<const C*> steps,
-                                               Angle<const C*> anchors, Index anchor_count,
+                                               const AnchorAngles<C>& anchors, Index anchor_count,
                                                Angle<C*> column) {
   for (Index token = 0; token < anchor_count * anchor_spacing; ++token) {
     const Index anchor = token / anchor_spacing;
     const Index step = token % anchor_spacing;
-    const Angle<C> sum = add_angles<Target::fused, C>({steps.cos[step], steps.sin[step]},
-                                                      {anchors.cos[anchor], anchors.sin[anchor]});
+    const Angle<C> sum = add_angles<Target::fused, C>(
+        {steps.cos[step], steps.sin[step]}, {anchors.cos()[anchor], anchors.sin()[anchor]});
     column.cos[token] = sum.cos;
     column.sin[token] = sum.sin;
   }
