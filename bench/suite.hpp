@@ -63,12 +63,13 @@ struct Entrant {
   std::string name;
   Contender contender;
   bool shares_buffer = true;  // false for those that would spoil the values for the others
-  double seconds = 0.015;     // of each repetition
+  double seconds = 0.004;     // of each repetition
 };
 
 /// The tables are drawn twice. The first time, asking for a time registers its benchmark; the
-/// second time, after they have all run in random order, it gives the lower quartile of the
-/// repetitions, since noise only ever adds time.
+/// second time, after they have all run in random order, it gives the lowest decile of the
+/// repetitions, since noise only ever adds time. Many short repetitions find the quiet moments of
+/// a shared machine.
 class Suite : public benchmark::BenchmarkReporter {
  public:
   static constexpr double unmeasured = std::numeric_limits<double>::quiet_NaN();
@@ -86,16 +87,16 @@ class Suite : public benchmark::BenchmarkReporter {
 
   void ReportRuns(const std::vector<Run>& runs) override {
     for (const Run& run : runs) {
-      if (run.aggregate_name == "quartile")
+      if (run.aggregate_name == "decile")
         times_[run.run_name.function_name] = run.GetAdjustedRealTime();
     }
   }
 
  private:
-  static double lower_quartile(const std::vector<double>& values) {
+  static double lowest_decile(const std::vector<double>& values) {
     std::vector<double> sorted = values;
     std::sort(sorted.begin(), sorted.end());
-    return sorted[sorted.size() / 4];
+    return sorted[sorted.size() / 10];
   }
 
   void enrol(const std::string& name, const Entrant& entrant, const Work& work) {
@@ -114,7 +115,7 @@ class Suite : public benchmark::BenchmarkReporter {
         ->UseRealTime()
         ->MinTime(entrant.seconds)
         ->Unit(benchmark::kMicrosecond)
-        ->ComputeStatistics("quartile", lower_quartile);
+        ->ComputeStatistics("decile", lowest_decile);
   }
 
   /// Contenders share their memory, so that none is luckier with its pages.

@@ -94,6 +94,16 @@ need_conda_env() {
   printf '%s\n' "$*" >"$receipt"
 }
 
+# need_pypi_env NAME SPEC...: makes $POSENC_CACHE/NAME a Python with these packages from PyPI.
+need_pypi_env() {
+  local prefix=$POSENC_CACHE/$1
+  need_conda_env "$1" python=3.12 pip
+  shift
+  [[ -f $prefix/posenc-pypi && $(<"$prefix/posenc-pypi") == "$*" ]] && return
+  quietly "$prefix/bin/python" -m pip install "$@" || die "could not install from PyPI: $*"
+  printf '%s\n' "$*" >"$prefix/posenc-pypi"
+}
+
 # need_python: sets POSENC_PYTHON to a Python with torch, transformers and matplotlib.
 need_python() {
   if [[ -z ${POSENC_PYTHON:-} ]]; then

@@ -13,12 +13,12 @@ jobs:
     runs-on: ubuntu-latest
     # The scripts install Debian 12's compilers and linters, whatever Ubuntu the runner has.
     container: debian:12
-    timeout-minutes: 30
+    timeout-minutes: 60
     steps:
       - name: Install what the actions need
         run: apt-get update && apt-get install --yes --no-install-recommends bzip2 ca-certificates git
-      - uses: actions/checkout@v4
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: actions/checkout@v5
+      - uses: mamba-org/setup-micromamba@v3
         with:
           micromamba-binary-path: /usr/local/bin/micromamba
           init-shell: none

@@ -5,6 +5,7 @@
 source "$POSENC_ROOT/tests/matrix/steps.sh"
 
 matrix=$POSENC_ROOT/tests/matrix
+portable=$matrix/portable/main.cpp
 
 row_gcc_latest() {
   need_conda_env gcc gxx_linux-64=16.2.0
@@ -33,6 +34,22 @@ row_gcc_fast_math() { core_tests "-O2 -ffast-math"; }
 
 row_unoptimized() { core_tests "-O0 -DEIGEN_DONT_VECTORIZE"; }
 
+row_narrow_index() {
+  need_packages clang-14
+  cxx=clang++-14
+  compile -O1 -DEIGEN_DEFAULT_DENSE_INDEX_TYPE=int -Wno-conversion "$portable" -o program
+  run_portable ./program
+}
+
+row_emulated_avx512() {
+  need_conda_env simde simde=0.8.2
+  build_tests posenc_kernel_tests "-O1 -mavx2 -mfma -mf16c -Wno-psabi \
+    -isystem $POSENC_CACHE/simde/include -include $matrix/simde/emulated_avx512.hpp"
+  # Emulation has an appetite for stack of its own.
+  run_tests tests/unit/posenc_kernel_tests --gtest_filter='-*BoundedStack' --posenc_best_only
+  expect_instruction_set avx512
+}
+
 row_asan_ubsan() {
   need_packages nlohmann-json3-dev
   build_tests "posenc_tests posenc_config_tests posenc_decoder_tests" \
@@ -44,15 +61,15 @@ row_asan_ubsan() {
 
 row_tsan() {
   # g++ warns that TSan ignores the fences in Eigen's pool. That can add reports, but hide none.
-  build_tests posenc_core_tests "-O0 -g1 -fsanitize=thread -Wno-tsan"
-  run_tests tests/unit/posenc_core_tests --gtest_filter='Threads*'
+  build_tests posenc_safety_tests "-O0 -g1 -fsanitize=thread -Wno-tsan"
+  run_tests tests/unit/posenc_safety_tests --gtest_filter='Threads*'
 }
 
 row_nehalem() {
   need_packages qemu-user libgtest-dev libgmock-dev
   emulator=(qemu-x86_64 -cpu Nehalem)
   build_preset tests posenc_core_tests
-  run_tests "$POSENC_BUILD_ROOT/tests/tests/unit/posenc_core_tests"
+  run_tests "$POSENC_BUILD_ROOT/tests/tests/unit/posenc_core_tests" --posenc_best_only
   expect_instruction_set sse2
 }
 
@@ -66,6 +83,61 @@ row_riscv64() {
   use_qemu_for riscv64
   core_tests -O2
   expect_instruction_set scalar
+}
+
+row_i686() {
+  use_qemu_for i686 i386
+  # An x86-64 kernel that can run it directly is ten times as fast.
+  local libraries=/usr/i686-linux-gnu/lib
+  if "$libraries/ld-linux.so.2" --version &>/dev/null; then
+    emulator=("$libraries/ld-linux.so.2" --library-path "$libraries")
+  fi
+  core_tests -O2
+  expect_instruction_set scalar
+}
+
+row_wasm32() {
+  use_zig_for wasm32-wasi
+  compile -O2 -fno-exceptions "$portable" -o program.wasm
+  run_portable "$POSENC_CACHE/zig/bin/python" "$matrix/portable/run_wasm.py" program.wasm
+}
+
+row_macos_x86_64() { compile_only_for x86_64-macos; }
+row_macos_aarch64() { compile_only_for aarch64-macos; }
+row_windows_x86_64() { compile_only_for x86_64-windows-gnu; }
+row_windows_aarch64() { compile_only_for aarch64-windows-gnu; }
+
+row_clang_msvc_intrinsics() {
+  need_packages clang-14 clang-22
+  for cxx in clang++-14 clang++-22; do
+    compile -O2 -fms-extensions -S "$matrix/portable/msvc_intrinsics.cpp" -o kernels.s
+    grep -q ymm kernels.s || die "$cxx left out AVX2"
+    grep -q zmm kernels.s || die "$cxx left out AVX-512"
+  done
+}
+
+row_nvcc() {
+  local nvcc=nvcc
+  if ! have_command nvcc; then
+    need_conda_env cuda cuda-nvcc=13.2.51
+    nvcc=$POSENC_CACHE/cuda/bin/nvcc
+  fi
+  # Eigen's own device functions draw the warning that is switched off.
+  "$nvcc" -std=c++20 -O2 -x cu --expt-relaxed-constexpr --diag-suppress 20012 \
+    -I "$POSENC_ROOT/include" -isystem "$(eigen_include)" "$portable" -o program
+  run_portable ./program
+}
+
+row_cxx17() {
+  local header
+  need_packages nlohmann-json3-dev
+  for header in posenc.hpp hf_config.hpp encoders/rope.hpp executors/eigen_thread_pool.hpp; do
+    if compile -std=c++17 -fsyntax-only -include "posenc/$header" "$portable" 2>errors; then
+      die "$header compiled as C++17"
+    fi
+    [[ $(grep -c 'error' errors) == 1 ]] || die "$header gave more than one error"
+    grep 'error.*posenc needs C++20' errors
+  done
 }
 
 row_mingw() {

@@ -7,12 +7,32 @@ abi_flags=''     # Flags that GoogleTest must be compiled with too.
 target_system=() # CMake options that describe a foreign target.
 emulator=()
 
-# use_qemu_for CPU
+# use_qemu_for CPU [QEMU_NAME]
 use_qemu_for() {
   need_packages "g++-$1-linux-gnu" qemu-user
   cxx=$1-linux-gnu-g++
   target_system=(-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR="$1")
-  emulator=("qemu-$1" -L "/usr/$1-linux-gnu")
+  emulator=("qemu-${2:-$1}" -L "/usr/$1-linux-gnu")
+}
+
+# use_zig_for TARGET: the PyPI package ziglang is a clang with libraries for other systems.
+use_zig_for() {
+  need_pypi_env zig ziglang==0.15.2 wasmtime==51.0.0
+  printf '#!/bin/sh\nexec "%s" -m ziglang c++ -target %s "$@"\n' "$POSENC_CACHE/zig/bin/python" "$1" >zig-c++
+  chmod +x zig-c++
+  cxx=./zig-c++
+}
+
+# compile_only_for TARGET: nothing here can run the result.
+compile_only_for() {
+  use_zig_for "$1"
+  compile -O2 -c "$POSENC_ROOT/tests/matrix/portable/main.cpp" -o program.o
+}
+
+# run_portable COMMAND...: runs the program of portable/main.cpp.
+run_portable() {
+  "$@" | tee tests.log
+  grep -q '^[1-9][0-9]* checks passed, 0 failed' tests.log || die "the checks did not pass"
 }
 
 # Prints the prefix of a GoogleTest for $cxx, and builds it unless an earlier row has.

@@ -1,24 +1,61 @@
-# What every toolchain and flag must pass. It needs only Eigen and GoogleTest.
-add_library(
-  posenc_core_test_objects OBJECT
-  support/main.cpp support/allocations.cpp support/reference.cpp
-  exactness_test.cpp property_test.cpp refusal_test.cpp released_bits_test.cpp
-  threads_test.cpp)
+add_library(posenc_test_support OBJECT support/main.cpp support/allocations.cpp support/reference.cpp)
 set_source_files_properties(support/reference.cpp PROPERTIES COMPILE_OPTIONS -fno-fast-math)
-target_link_libraries(posenc_core_test_objects
-                      PUBLIC posenc::posenc posenc_warnings GTest::gtest Threads::Threads)
-if(TARGET OpenMP::OpenMP_CXX)
-  target_link_libraries(posenc_core_test_objects PUBLIC OpenMP::OpenMP_CXX)
+target_link_libraries(
+  posenc_test_support PUBLIC posenc::posenc posenc_warnings GTest::gtest Threads::Threads
+                             $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
+if(NOT APPLE AND NOT MSVC)
+  target_compile_definitions(posenc_test_support PUBLIC POSENC_WRAP_MALLOC)
+  target_link_options(posenc_test_support PUBLIC "LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc")
 endif()
 
+# Compiling the kernels is most of the cost of a test file, so each group is compiled as one file.
+# Names in the files' unnamed namespaces must therefore differ within a group.
+function(posenc_test_group name)
+  add_library(${name} OBJECT ${ARGN})
+  target_link_libraries(${name} PUBLIC posenc_test_support)
+  if(NOT DEFINED CMAKE_UNITY_BUILD)
+    set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  endif()
+endfunction()
+
+posenc_test_group(
+  posenc_kernel_group
+  exactness_test.cpp memory_test.cpp property_test.cpp released_bits_test.cpp
+  rounding_mode_test.cpp scheme_test.cpp)
+posenc_test_group(
+  posenc_safety_group
+  eigen_views_test.cpp limits_test.cpp ownership_test.cpp refusal_test.cpp still_channels_test.cpp
+  threads_test.cpp)
+# GNU mode is where __int128 is an integer, and so could be passed as a position.
+set_target_properties(posenc_safety_group PROPERTIES CXX_EXTENSIONS ON)
+
+# What every toolchain and flag must pass. It needs only Eigen and GoogleTest.
+set(core_groups posenc_test_support posenc_kernel_group posenc_safety_group)
 add_executable(posenc_core_tests EXCLUDE_FROM_ALL)
-target_link_libraries(posenc_core_tests PRIVATE posenc_core_test_objects)
+target_link_libraries(posenc_core_tests PRIVATE ${core_groups})
+
+add_executable(posenc_kernel_tests EXCLUDE_FROM_ALL)
+target_link_libraries(posenc_kernel_tests PRIVATE posenc_test_support posenc_kernel_group)
+
+add_executable(posenc_safety_tests EXCLUDE_FROM_ALL)
+target_link_libraries(posenc_safety_tests PRIVATE posenc_test_support posenc_safety_group)
 
 if(TARGET nlohmann_json::nlohmann_json)
-  add_executable(
-    posenc_tests
-    attention_test.cpp bias_test.cpp embeddings_test.cpp positions_test.cpp recorded_test.cpp
-    rope_test.cpp scaling_test.cpp serving_test.cpp)
-  target_link_libraries(posenc_tests PRIVATE posenc_core_test_objects nlohmann_json::nlohmann_json)
+  posenc_test_group(
+    posenc_encoder_group
+    attention_test.cpp bias_test.cpp embeddings_test.cpp generic_test.cpp positions_test.cpp
+    recorded_test.cpp rope_test.cpp scaling_test.cpp serving_test.cpp)
+  target_link_libraries(posenc_encoder_group PUBLIC nlohmann_json::nlohmann_json)
+  add_executable(posenc_tests)
+  target_link_libraries(posenc_tests PRIVATE ${core_groups} posenc_encoder_group)
   add_test(NAME unit COMMAND posenc_tests --gtest_brief=1)
+
+  # The variable is read once, so each value takes a process of its own.
+  function(posenc_expect_cap value output)
+    add_test(NAME unit.cap_${value} COMMAND posenc_tests --gtest_filter=InstructionSet.*)
+    set_tests_properties(unit.cap_${value} PROPERTIES
+                         ENVIRONMENT POSENC_MAX_INSTRUCTION_SET=${value} PASS_REGULAR_EXPRESSION ${output})
+  endfunction()
+  posenc_expect_cap(scalar "^Chosen: scalar")
+  posenc_expect_cap(avx3 "POSENC_MAX_INSTRUCTION_SET must be avx512, .* got \"avx3\"")
 endif()

@@ -171,5 +171,21 @@ TEST(Learned, AntialiasesAsPyTorchDoes) {
                1e-5));
 }
 
+template <class T>
+void expect_gradient_summed_in_float() {
+  const LearnedPE<T> table(RowMatrix<T>::Zero(4, 3), {.row_offset = 1, .padding_row = 0});
+  Ids ids(4096, 0);
+  ids[5] = ids[99] = 2;
+  ids[7] = padding_position;
+  RowMatrix<T> sums = RowMatrix<T>::Constant(4, 3, T(3.0F));
+  table.accumulate_gradient(sums, RowMatrix<T>::Ones(4096, 3).eval(), ids);
+  EXPECT_TRUE(close_to(sums, Floats{{3}, {4096}, {3}, {5}}.replicate(1, 3), 0));
+}
+
+TEST(Learned, SumsASixteenBitGradientInFloat) {
+  expect_gradient_summed_in_float<Eigen::bfloat16>();
+  expect_gradient_summed_in_float<Eigen::half>();
+}
+
 }  // namespace
 }  // namespace test

@@ -83,13 +83,24 @@ TEST(Exactness, IntegersBeyondADoubleKeepTheirLastBit) {
   EXPECT_TRUE(close_to(applied(rope, x, starting_at((std::int64_t{1} << 60) + 1)), stepped, 1e-14));
 }
 
+/// By shifts and adds, one bit at a time.
+std::uint64_t top_of_product(std::uint64_t a, std::uint64_t b) {
+  std::uint64_t top = 0;
+  for (int bit = 0; bit < 64; ++bit) {
+    const std::uint64_t sum = top + ((b >> bit & 1U) != 0 ? a : 0);
+    top = sum >> 1U | (sum < top ? std::uint64_t{1} << 63U : 0);
+  }
+  return top;
+}
+
 TEST(Exactness, WideMultiplicationNeedsNoWideType) {
   std::mt19937_64 random(7);
   EXPECT_EQ(detail::multiply_high_by_halves(~0ULL, ~0ULL), ~0ULL - 1);
   for (int i = 0; i < 1000; ++i) {
     const std::uint64_t a = random();
     const std::uint64_t b = random();
-    ASSERT_EQ(detail::multiply_high_by_halves(a, b), detail::multiply_high(a, b));
+    ASSERT_EQ(detail::multiply_high_by_halves(a, b), top_of_product(a, b));
+    ASSERT_EQ(detail::multiply_high(a, b), top_of_product(a, b));
   }
 }
 

@@ -1,102 +1,8 @@
-// Seeded random cases over shape, stride, alignment, scalar, pairing and scaling, against guard
-// pages. POSENC_SEED picks the first seed and POSENC_CASES how many run.
-#include <cstdlib>
-
-#include "support/placed.hpp"
+// Random cases over shape, stride, alignment, scalar, pairing and scaling, against guard pages.
+#include "support/dice.hpp"
 
 namespace test {
 namespace {
-
-class Dice {
- public:
-  explicit Dice(std::uint64_t seed) : random_(seed) {}
-
-  Index between(Index low, Index high) {
-    return low + static_cast<Index>(random_() % static_cast<std::uint64_t>(high - low + 1));
-  }
-  bool one_in(Index chances) { return between(1, chances) == 1; }
-  Index one_of(std::initializer_list<Index> values) {
-    return values.begin()[between(0, std::ssize(values) - 1)];
-  }
-  Pairing pairing() { return one_in(2) ? Pairing::Halves : Pairing::Interleaved; }
-
-  template <class T>
-  RowMatrix<T> matrix(Index rows, Index cols) {
-    return uniform<T>(rows, cols, random_());
-  }
-
-  /// Mostly small, and now and then past the edge of a tile.
-  Index tokens() { return one_in(8) ? one_of({129, 255, 257, 263, 513, 1027}) : between(1, 40); }
-
-  template <class T>
-  Placed<T> place(const RowMatrix<T>& values) {
-    return place(values, layout());
-  }
-
-  template <class T>
-  Placed<T> place(const RowMatrix<T>& values, Layout chosen) {
-    const Index gap = one_in(2) ? 0 : between(1, 9);
-    return Placed<T>(values, chosen, gap, one_in(2));
-  }
-
-  Layout layout() { return static_cast<Layout>(one_of({0, 0, 0, 1, 1, 1, 2, 3})); }
-
-  /// Tokens x axes: runs broken by jumps, repeats and fractions.
-  Doubles positions(Index count, Index axes) {
-    Doubles all(count, axes);
-    double next = 0;
-    const Index calm = one_in(2) ? 1 : 100;
-    for (Index token = 0; token < count; ++token) {
-      if (token == 0 || one_in(20 * calm)) {
-        const Index reach = Index{1} << between(3, 30);
-        next = static_cast<double>(between(-reach, reach)) + (one_in(4) ? 0.375 : 0.0);
-      }
-      all.row(token).setConstant(one_in(15 * calm) ? next : next++);
-      if (axes > 1 && one_in(2 * calm))
-        all(token, between(0, axes - 1)) += static_cast<double>(between(-40, 40));
-    }
-    return all;
-  }
-
-  template <class T>
-  RoPE<T> rope() {
-    const Index pairs = one_in(12) ? one_of({256, 259, 264, 530}) : between(1, 70);
-    RoPEOptions options{.base = one_in(2) ? 1e4 : 1e6, .rotary_dim = 2 * pairs};
-    Index head_dim = 2 * pairs + (one_in(3) ? between(1, 20) : 0);
-    const Index scheme = between(0, 6);
-    if (scheme == 1) options.scaling = LinearScaling{4};
-    if (scheme == 2) options.scaling = YarnScaling{.factor = 4, .trained_length = 512};
-    if (scheme == 3) options.scaling = Llama3Scaling{.factor = 8, .trained_length = 512};
-    if (scheme == 4) {
-      options.scaling = ProportionalScaling{.fraction = static_cast<double>(between(0, 4)) / 4};
-      head_dim = 2 * pairs;
-    }
-    if (one_in(4)) {
-      const auto third = static_cast<int>(pairs / 3);
-      const std::vector<int> sections{static_cast<int>(pairs) - 2 * third, third, third};
-      options.axes = one_in(2) ? Axes::blocked(sections) : Axes::alternating(sections);
-    }
-    return RoPE<T>(head_dim, pairing(), options);
-  }
-
- private:
-  std::mt19937_64 random_;
-};
-
-std::uint64_t setting(const char* name, std::uint64_t otherwise) {
-  const char* text = std::getenv(name);
-  return text == nullptr ? otherwise : std::strtoull(text, nullptr, 10);
-}
-
-void for_each_seed(void (*property)(Dice&)) {
-  const std::uint64_t first = setting("POSENC_SEED", 1);
-  for (std::uint64_t seed = first; seed < first + setting("POSENC_CASES", 60); ++seed) {
-    SCOPED_TRACE("POSENC_SEED=" + std::to_string(seed));
-    Dice dice(seed);
-    property(dice);
-    if (testing::Test::HasFailure()) return;
-  }
-}
 
 /// The yardstick for promise 2: every head of every token in a call of its own.
 template <class T>
@@ -166,11 +72,11 @@ void expect_large_matrices_like_small_ones(Index tokens, Index heads) {
   EXPECT_TRUE(same_bits(columns, expected));
 }
 
-// The walk changes past 512 KiB and 16 MiB, and a column tile ends at 4,064 tokens.
+// A column tile ends at 4,064 tokens.
 TEST(Property, LargeMatricesGetTheSameBits) {
   expect_large_matrices_like_small_ones<float>(4067, 3);
   expect_large_matrices_like_small_ones<float>(67, 801);
-  expect_large_matrices_like_small_ones<float>(66, 801);  // a tail that four streams cannot share
+  expect_large_matrices_like_small_ones<float>(66, 801);
   expect_large_matrices_like_small_ones<Eigen::bfloat16>(67, 1601);
 }
 
@@ -269,32 +175,121 @@ TEST(Property, EmbeddingBitsInHalf) {
   for_each_seed(embedding_bits_do_not_depend_on_the_cut<Eigen::half>);
 }
 
-void bias_bits_do_not_depend_on_the_cut(Dice& dice) {
-  const ALiBi<double> alibi(12, {.scale = 0.3});
-  const Doubles queries = dice.positions(dice.tokens(), 1);
-  const Doubles keys = dice.positions(queries.rows() > 40 ? 3 : dice.tokens(), 1);
-  Doubles expected = dice.matrix<double>(queries.rows(), keys.rows());
-  Placed<double> scores = dice.place(expected);
-  alibi.apply(scores.view(), 9, on_axes(queries), on_axes(keys));
-  for (Index q = 0; q < queries.rows(); ++q) {
-    for (Index k = 0; k < keys.rows(); ++k)
-      alibi.apply(expected.block(q, k, 1, 1), 9, starting_at(queries(q)), starting_at(keys(k)));
+/// A run, or a list of some type that is in order, shuffled, far apart or fractional.
+class BiasPositions {
+ public:
+  BiasPositions(Dice& dice, Index count, bool whole)
+      : real_(dice.positions(count, 1)), kind_(dice.between(0, 4)) {
+    if (whole || kind_ != 1) real_ = real_.array().floor();
+    const auto start = static_cast<double>(dice.between(-300, 300));
+    const Index spread = dice.one_of({0, 1, 1, 200, 1 << 30});
+    for (Index i = 0; i < count; ++i) {
+      if (kind_ == 0 || spread == 0) real_(i) = start + static_cast<double>(i);
+      if (kind_ != 0 && spread > 1) real_(i) = start + static_cast<double>(dice.between(0, spread));
+      narrow_.push_back(static_cast<std::int32_t>(real_(i)));
+      wide_.push_back(static_cast<std::int64_t>(real_(i)));
+    }
+  }
+
+  operator Positions() const {
+    if (kind_ == 0) return starting_at(real_(0));
+    if (kind_ == 1) return on_axes(real_);
+    return kind_ == 2 ? Positions(narrow_) : Positions(wide_);
+  }
+
+  double operator[](Index token) const { return real_(token); }
+
+ private:
+  Doubles real_;
+  Index kind_;
+  std::vector<std::int32_t> narrow_;
+  Ids wide_;
+};
+
+/// Both biases against their definitions, bit for bit.
+template <class T>
+void biases_are_their_definitions(Dice& dice) {
+  using C = detail::Compute<T>;
+  const bool linear = dice.one_in(2);
+  const Index rows = dice.tokens();
+  const Index cols = rows > 40 ? dice.between(1, 20) : dice.one_of({dice.tokens(), 70, 2700});
+  const BiasPositions queries(dice, rows, !linear);
+  const BiasPositions keys(dice, cols, !linear);
+  const ALiBi<T> alibi(12, {.scale = 0.3});
+  const T5Bias<T> t5(dice.matrix<T>(dice.one_of({4, 32, 64}), 10),
+                     dice.one_in(2) ? T5Direction::Causal : T5Direction::Bidirectional,
+                     {.max_distance = dice.one_of({40, 128, 900, 5000})});
+  RowMatrix<T> expected = dice.matrix<T>(rows, cols);
+  Placed<T> scores = dice.place(expected);
+  if (linear) {
+    alibi.apply(scores.view(), 9, queries, keys);
+  } else {
+    t5.apply(scores.view(), 9, queries, keys);
+  }
+  const double slope = detail::product(-0.3, alibi.slopes()[9]);
+  for (Index i = 0; i < expected.size(); ++i) {
+    const double distance = keys[i % cols] - queries[i / cols];
+    const C bias =
+        linear ? static_cast<C>(detail::product(slope, std::abs(distance)))
+               : static_cast<C>(t5.weights()(t5.bucket(static_cast<std::int64_t>(distance)), 9));
+    expected(i) =
+        static_cast<T>(detail::pinned(static_cast<C>(expected(i)) + detail::pinned(bias)));
   }
   EXPECT_TRUE(same_bits(scores.take(), expected));
 }
 
-TEST(Property, BiasBits) { for_each_seed(bias_bits_do_not_depend_on_the_cut); }
+TEST(Property, BiasBitsInFloat) { for_each_seed(biases_are_their_definitions<float>); }
+TEST(Property, BiasBitsInDouble) { for_each_seed(biases_are_their_definitions<double>); }
+TEST(Property, BiasBitsInBFloat16) { for_each_seed(biases_are_their_definitions<Eigen::bfloat16>); }
+
+TEST(Property, BiasBitsAtTheEndsOfEveryType) {
+  const ALiBi<float> alibi(1);
+  const T5Bias<float> t5(uniform(32, 1), T5Direction::Bidirectional);
+  const auto expect_as_one_by_one = [&](const auto& two_keys, std::int64_t query) {
+    auto keys = two_keys;
+    while (keys.size() < 70) keys.push_back(two_keys[keys.size() % 2]);
+    Floats expected = Floats::Zero(2, 70);
+    for (Index i = 0; i < 70; ++i) {
+      const auto key = static_cast<std::int64_t>(keys[static_cast<std::size_t>(i)]);
+      expected(0, i) = static_cast<float>(-0x1p-8 * std::abs(static_cast<double>(key - query)));
+      expected(1, i) = t5.weights()(t5.bucket(key - query), 0);
+    }
+    Floats scores = Floats::Zero(2, 70);
+    alibi.apply(scores.row(0), 0, starting_at(query), keys);
+    t5.apply(scores.row(1), 0, starting_at(query), keys);
+    EXPECT_TRUE(close_to(scores, expected, 0));
+  };
+  constexpr std::int64_t limit = (std::int64_t{1} << 62) - 1;
+  for (const std::int64_t query : {std::int64_t{5}, std::int64_t{1} << 40, -limit, limit}) {
+    expect_as_one_by_one(std::vector<int>{INT32_MIN, INT32_MAX}, query);
+    expect_as_one_by_one(std::vector<unsigned>{0, UINT32_MAX}, query);
+    expect_as_one_by_one(std::vector<unsigned>{UINT32_MAX - 3, UINT32_MAX}, query);
+    expect_as_one_by_one(Ids{3, 3 + (std::int64_t{1} << 32)}, query);
+    expect_as_one_by_one(Ids{limit, limit - 9}, query);
+  }
+}
 
 void overlap_is_judged_exactly(Dice& dice) {
   for (int round = 0; round < 200; ++round) {
-    std::array<float, 400> memory{};
-    std::array<std::array<int, 400>, 2> uses{};
-    std::array<detail::View<float>, 2> views;
+    std::array<float, 600> memory{};
+    std::array<std::array<int, 600>, 2> uses{};
+    std::array<detail::TensorView<float>, 2> views;
+    const Index most = dice.one_of({1, 3});  // a matrix, or a tensor
     for (std::size_t i = 0; i < 2; ++i) {
-      auto& view = views[i] = {&memory[200] + dice.between(-20, 20), dice.between(1, 5),
-                               dice.between(1, 5), dice.between(-12, 12), dice.between(-6, 6)};
-      for (Index j = 0; j < view.rows * view.cols; ++j)
-        ++uses[i][static_cast<std::size_t>(view.at(j / view.cols, j % view.cols) - memory.data())];
+      auto& view = views[i] = {&memory[300] + dice.between(-20, 20),
+                               dice.between(1, most),
+                               dice.between(1, 5),
+                               dice.between(1, most),
+                               dice.between(1, 5),
+                               dice.between(-60, 60),
+                               dice.between(-12, 12),
+                               dice.between(-30, 30),
+                               dice.between(-6, 6)};
+      for (Index j = 0; j < view.rows() * view.cols(); ++j) {
+        const float* element =
+            view.at(j / view.cols(), j / view.channels % view.heads, j % view.channels);
+        ++uses[i][static_cast<std::size_t>(element - memory.data())];
+      }
       ASSERT_EQ(detail::Footprint(view).overlaps_itself(),
                 *std::max_element(uses[i].begin(), uses[i].end()) > 1);
     }

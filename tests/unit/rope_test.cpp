@@ -228,5 +228,18 @@ TEST(RoPE, DISABLED_HandlesMoreThanTwoToThe31Elements) {
   check(Eigen::Matrix<Eigen::half, Eigen::Dynamic, Eigen::Dynamic>());
 }
 
+TEST(RoPE, EmptySectionsAtTheEndChangeNothing) {
+  const Floats x = uniform(2, 128);
+  const Eigen::MatrixXi ids{{5, 60, 700, 0}, {6, 6, 6, 0}};
+  for (const auto make : {Axes::alternating, Axes::blocked}) {
+    const RoPE<float> three(128, Pairing::Halves, {.axes = make({24, 20, 20})});
+    const RoPE<float> four(128, Pairing::Halves, {.axes = make({24, 20, 20, 0})});
+    const Floats expected = applied(three, x, on_axes(ids.leftCols(3)));
+    EXPECT_TRUE(same_bits(applied(four, x, on_axes(ids.leftCols(3))), expected));
+    EXPECT_TRUE(same_bits(applied(four, x, on_axes(ids)), expected));
+    EXPECT_REFUSED("the encoder's 3, got 2", applied(four, x, on_axes(ids.leftCols(2))));
+  }
+}
+
 }  // namespace
 }  // namespace test

@@ -111,27 +111,38 @@ TEST(Serving, AShiftDoesNotScaleAgain) {
   EXPECT_TRUE(close_to(key, applied(rope, row_of({1, 0}), starting_at(7)), 1e-6));
 }
 
-template <class T>
-double error_after_a_thousand_shifts(const char* format, int distance) {
+/// The cache after 1,000 shifts, each made by `shift(rope, cache)`, and its error.
+template <class T, class Shift>
+RowMatrix<T> after_a_thousand_shifts(int distance, Shift shift, double& error) {
   const RoPE<float> rope(128, Pairing::Halves);
   const Floats keys = uniform(16, 128);
   RowMatrix<T> cache(16, 128);
   rope.apply_to(keys, cache, starting_at(1'000'000));
-  for (int i = 0; i < 1000; ++i) rope.shift(cache, -distance);
-  const double error =
-      (cache.template cast<float>() - applied(rope, keys, starting_at(1'000'000 - 1000 * distance)))
-          .cwiseAbs()
-          .maxCoeff();
-  std::cout << format << ", 1,000 shifts by " << distance << ": " << error << '\n';
-  return error;
+  for (int i = 0; i < 1000; ++i) shift(rope, cache);
+  const Floats afresh = applied(rope, keys, starting_at(1'000'000 - 1000 * distance));
+  error = (cache.template cast<float>() - afresh).cwiseAbs().maxCoeff();
+  return cache;
 }
 
-// docs/precision.md quotes what this prints. Each shift may add the promised error of one
-// rotation and, in fp16, one rounding of a value below 2.
+// docs/precision.md quotes what this prints. In fp32, each shift may add the promised error of one
+// rotation. In fp16 the roundings add up to so much that a bound would say nothing, so the cache
+// must have the very bits of shifting in fp32 and rounding each time.
 TEST(Serving, ErrorAfterAThousandShifts) {
   for (const int distance : {1, 256}) {
-    EXPECT_LT(error_after_a_thousand_shifts<float>("fp32", distance), 1000 * 5e-7);
-    EXPECT_LT(error_after_a_thousand_shifts<Eigen::half>("fp16", distance), 1000 * 0x1p-11);
+    const auto shift = [=](const RoPE<float>& rope, auto& cache) { rope.shift(cache, -distance); };
+    const auto through_float = [=](const RoPE<float>& rope, Halves& cache) {
+      Floats wide = cache.cast<float>();
+      shift(rope, wide);
+      cache = wide.cast<Eigen::half>();
+    };
+    double error = 0;
+    after_a_thousand_shifts<float>(distance, shift, error);
+    std::cout << "fp32, 1,000 shifts by " << distance << ": " << error << '\n';
+    EXPECT_LT(error, 1000 * 5e-7);
+    const Halves expected = after_a_thousand_shifts<Eigen::half>(distance, through_float, error);
+    EXPECT_TRUE(same_bits(after_a_thousand_shifts<Eigen::half>(distance, shift, error), expected));
+    std::cout << "fp16, 1,000 shifts by " << distance << ": " << error << '\n';
+    EXPECT_LT(error, 1000 * 0x1p-11);
   }
 }
 

@@ -1,17 +1,13 @@
-// Promise 3 and the executors: shared const encoders, no allocation, bounded stack, the same bits.
+// Executors, and const encoders that threads share.
 #include <atomic>
 #include <cfenv>
 #include <posenc/executors/eigen_thread_pool.hpp>
 #include <thread>
 
-#include "support/allocations.hpp"
 #include "support/matrices.hpp"
 
 #ifdef _OPENMP
 #include <posenc/executors/openmp.hpp>
-#endif
-#ifdef __linux__
-#include <pthread.h>
 #endif
 
 namespace test {
@@ -153,77 +149,111 @@ TEST(Threads, ShareAnEncoderAndARotation) {
   other.join();
 }
 
-/// Every call that promises not to allocate, on the widest heads and in every kind of layout.
-struct HotCalls {
-  const RoPE<double> rope{4096, Pairing::Halves, {.rotary_dim = 4090}};
-  const SinusoidalPE<double> sinusoidal{4096};
-  const LearnedPE<double> learned = LearnedPE<double>::random(9, 4096);
-  const ALiBi<double> alibi{4};
-  const T5Bias<double> t5{uniform<double>(32, 1), T5Direction::Causal};
-  Rotation<double> rotation = rope.rotation(starting_at(0), 9);
-  Doubles rows = uniform<double>(9, 4096);
-  Eigen::MatrixXd columns = rows;
-  Ids ids{8, 7, 6, 5, 4, 3, 2, 1, 0};
-
-  void operator()() {
-    on(rows);
-    on(columns);
-    rope.apply_to(rows, columns, ids);
-    rope.encode_qk(rows, columns, ids);
+TEST(Threads, AStoredExecutorAsksAgainInsideThePool) {
+  Eigen::ThreadPool pool(2);
+  const Executor stored = ThreadPoolExecutor(pool);
+  const RoPE<float> rope(128, Pairing::Halves);
+  std::array<Floats, 2> results{uniform(64, 4096), uniform(64, 4096)};
+  std::atomic<int> started{0};
+  Eigen::Barrier done(2);
+  for (Floats& x : results) {
+    pool.Schedule([&] {
+      // Both workers are taken before either could hand a part to the other.
+      for (++started; started < 2;) std::this_thread::yield();
+      rope.apply(x, starting_at(0), stored);
+      done.Notify();
+    });
   }
+  done.Wait();
+  for (const Floats& x : results)
+    EXPECT_TRUE(same_bits(x, applied(rope, uniform(64, 4096), starting_at(0))));
+}
 
-  template <class X>
-  void on(X& x) {
-    rope.apply(x, ids);
-    rope.shift(x, -3);
-    rope.backward(x, ids);
-    rope.refill(rotation, ids);
-    rotation.apply(x);
-    sinusoidal.apply(x, ids);
-    learned.apply(x, ids);
-    alibi.apply(x, 0, ids, starting_at(0));
-    t5.apply(x, 0, ids, starting_at(0));
+/// Counts its parts in the caller's variable, and spoils itself when it dies.
+template <class Baggage>
+struct Adapter {
+  int* parts_run;
+  Baggage baggage{};
+
+  explicit Adapter(int* counter) : parts_run(counter) {}
+  Adapter(const Adapter&) = default;
+  Adapter(Adapter&&) noexcept = default;
+  Adapter& operator=(const Adapter&) = delete;
+  ~Adapter() { *static_cast<int* volatile*>(&parts_run) = nullptr; }
+
+  [[nodiscard]] int concurrency() const { return parts_run == nullptr ? 1 : 2; }
+
+  void run(int parts, Task task) const {
+    for (int part = 0; part < parts; ++part, ++*parts_run) task(part);
   }
 };
 
-TEST(Memory, HotCallsDoNotAllocate) {
-  HotCalls calls;
-  EXPECT_EQ(allocations_in(std::ref(calls)), 0);
-  EXPECT_GT(allocations_in([] { static_cast<void>(RoPE<float>(8, Pairing::Halves)); }), 0)
-      << "the counter counts";
+template <class Baggage>
+void expect_temporary_is_taken_over() {
+  int parts_run = 0;
+  Executor assigned;
+  {
+    const Executor stored = Adapter<Baggage>(&parts_run);
+    assigned = stored;
+  }
+  Floats x = Floats::Zero(64, 4096);
+  RoPE<float>(128, Pairing::Halves).apply(x, starting_at(0), assigned);
+  EXPECT_EQ(parts_run, 2);
 }
 
-TEST(Memory, ThePoolAdapterDoesNotAllocate) {
-  Eigen::ThreadPool pool(2);
-  const RoPE<float> rope(64, Pairing::Halves);
-  Floats x = uniform(512, 512);
-  EXPECT_EQ(allocations_in([&] { rope.apply(x, starting_at(0), {}, ThreadPoolExecutor(pool)); }),
-            0);
+TEST(Threads, AnExecutorTakesOverATemporaryOfAnySize) {
+  expect_temporary_is_taken_over<char>();
+  expect_temporary_is_taken_over<std::string>();
+  expect_temporary_is_taken_over<std::array<char, 500>>();
+  expect_temporary_is_taken_over<std::unique_ptr<int>>();
 }
 
-#if defined(__linux__) && !defined(__SANITIZE_ADDRESS__)
-TEST(Memory, HotCallsUseABoundedStack) {
-  HotCalls calls;
-  calls();  // the dynamic linker's first look-ups have their own appetite
-  constexpr unsigned char unused = 0xA5;
-  detail::AlignedVector<unsigned char> stack(std::size_t{1} << 21U, unused);
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  ASSERT_EQ(pthread_attr_setstack(&attributes, stack.data(), stack.size()), 0);
-  pthread_t thread{};
-  const auto run = [](void* work) -> void* {
-    (*static_cast<HotCalls*>(work))();
-    return __builtin_frame_address(0);
+TEST(Threads, ATemporaryThatCannotMoveLastsForItsCall) {
+  int parts_run = 0;
+  Floats x = Floats::Zero(64, 4096);
+  RoPE<float>(128, Pairing::Halves)
+      .apply(x, starting_at(0), {}, Adapter<std::atomic<int>>(&parts_run));
+  EXPECT_EQ(parts_run, 2);
+}
+
+TEST(Threads, ReachEveryCallWithoutADummyHeads) {
+  const RoPE<float> rope(128, Pairing::Halves);
+  const Positions at = starting_at(3);
+  Floats q = uniform(2048, 128);
+  Floats k = q;
+  PositionBuilder ids;
+  ids.append_run(3, 2048);
+  Rotation<float> rotation = rope.rotation(ids);
+  const auto expect_split = [](const auto& call) {
+    const CountingExecutor executor{2};
+    call(executor);
+    EXPECT_EQ(executor.parts_run, 2);
   };
-  ASSERT_EQ(pthread_create(&thread, &attributes, run, &calls), 0);
-  void* top = nullptr;
-  pthread_join(thread, &top);
-  pthread_attr_destroy(&attributes);
-  const auto deepest =
-      std::find_if(stack.begin(), stack.end(), [](unsigned char byte) { return byte != unused; });
-  EXPECT_LT(static_cast<unsigned char*>(top) - &*deepest, 64 * 1024);
+  expect_split([&](const auto& executor) { rope.apply(q, at, executor); });
+  expect_split([&](const auto& executor) { rope.apply_to(q, k, at, executor); });
+  expect_split([&](const auto& executor) { rope.backward(q, at, executor); });
+  expect_split([&](const auto& executor) { rope.shift(q, 5, executor); });
+  expect_split([&](const auto& executor) { rope.shift(q, ids, executor); });
+  expect_split([&](const auto& executor) { rotation.apply(q, executor); });
+  expect_split([&](const auto& executor) { rotation.apply_to(q, k, executor); });
+  expect_split([&](const auto& executor) { rotation.rows(0, 2048).backward(q, executor); });
+  expect_split([&](const auto& executor) { encode_qk(rope, q, k, at, executor); });
+  expect_split([&](const auto& executor) { encode_qk(rotation, q, k, at, executor); });
+  expect_split([&](const auto& executor) { bias_scores(ALiBi<float>(1), q, 0, at, at, executor); });
+  expect_split([&](const auto& executor) {
+    bias_scores(T5Bias<float>(uniform(32, 1), T5Direction::Causal), q, 0, at, at, executor);
+  });
+  expect_split(
+      [&](const auto& executor) { encode_embeddings(SinusoidalPE<float>(128), q, at, executor); });
+  expect_split([&](const auto& executor) {
+    encode_embeddings(LearnedPE<float>::view(k), q, starting_at(0), executor);
+  });
+  expect_split([&](const auto& executor) { rotation = rope.rotation(at, 2048, executor); });
+  expect_split([&](const auto& executor) { rotation = rope.rotation(ids, executor); });
+  expect_split([&](const auto& executor) { rope.refill(rotation, at, 2048, executor); });
+  expect_split([&](const auto& executor) { rope.refill(rotation, ids, executor); });
+  EXPECT_TRUE(same_bits(applied(rotation, k), applied(rope, k, at)));
 }
-#endif
 
 }  // namespace
 }  // namespace test

@@ -40,7 +40,7 @@ inline constexpr Index min_transposed_pairs = 8;
 inline constexpr Index transposed_side = 32;
 
 /// `apply_to` between storage orders goes through two stack buffers of this size ("apply_to").
-inline constexpr Index staged_bytes = 16384;
+inline constexpr Index staged_bytes = 8192;
 
 /// A bias between two runs of positions is added in tiles of this many rows and columns. One
 /// tile's distances are a stack row of their sum ("ALiBi", "T5").

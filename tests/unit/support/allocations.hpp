@@ -2,8 +2,13 @@
 
 namespace test {
 
-/// How often `operator new` has been called, on any thread.
+/// Calls to `operator new` and to the C allocator, on any thread. One that passes through both
+/// counts twice.
 long allocations_so_far();
+long bytes_allocated_so_far();
+
+/// Makes `operator new` throw once, after so many more calls. -1 takes that back.
+void fail_allocation_after(long successes);
 
 template <class Work>
 long allocations_in(Work work) {

@@ -1,4 +1,5 @@
-// Runs every test once on each instruction set that this CPU has, from the chosen one down.
+// Runs every test once on each instruction set that this CPU has, from the chosen one down. With
+// --posenc_best_only, it runs them on the chosen one alone.
 #include <gtest/gtest.h>
 
 #include <iostream>
@@ -11,10 +12,12 @@ using posenc::detail::Targets;
 
 class EachInstructionSet : public testing::EmptyTestEventListener {
  public:
-  EachInstructionSet() {
-    const int best = posenc::detail::checked_target("tests");
+  explicit EachInstructionSet(bool best_only) {
+    const std::string_view chosen = posenc::instruction_set();
+    std::cout << "Chosen: " << chosen << '\n';
+    const int best = posenc::detail::current_target();
     for (int row = 0; row < Targets::count; ++row) {
-      if (row >= best && Targets::available(row)) {
+      if (row == best || (row > best && !best_only && Targets::available(row))) {
         rows_.push_back(row);
       } else {
         std::cout << "Skipped: " << Targets::names[row] << '\n';
@@ -35,10 +38,14 @@ class EachInstructionSet : public testing::EmptyTestEventListener {
 
 }  // namespace
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   testing::InitGoogleTest(&argc, argv);
-  auto* listener = new EachInstructionSet;
+  auto* listener =
+      new EachInstructionSet(argc > 1 && std::string_view(argv[1]) == "--posenc_best_only");
   testing::GTEST_FLAG(repeat) *= listener->count();
   testing::UnitTest::GetInstance()->listeners().Append(listener);
   return RUN_ALL_TESTS();
+} catch (const posenc::Error& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
 }

@@ -28,6 +28,16 @@ constexpr std::uint64_t multiply_high(std::uint64_t a, std::uint64_t b) {
 #endif
 }
 
+struct WideProduct {
+  std::uint64_t high;
+  std::uint64_t low;
+};
+
+/// Not inlined: g++ spends a fifth of a second on looking for shifts that multiply by a constant.
+POSENC_DETAIL_NOINLINE inline WideProduct wide_product(std::uint64_t a, std::uint64_t b) {
+  return {multiply_high(a, b), a * b};
+}
+
 /// A frequency in turns per position, as the two's complement number whole.high low, with 128 bits
 /// after the point. With only 64, a position of 2^40 would be off by 1.8e-7 radians.
 class TurnRate {
@@ -36,16 +46,17 @@ class TurnRate {
 
   /// From radians per position, below 2^52 in size. The double is mantissa * 2^(exponent - 1075),
   /// so the rate is the 192-bit product of the mantissa and 1/2π, shifted right by 1075 - exponent.
-  explicit TurnRate(const double& frequency) {
+  POSENC_DETAIL_COLD explicit TurnRate(const double& frequency) {
     constexpr std::uint64_t inverse_tau_high = 0x28BE'60DB'9391'054A;  // 2^128 / 2π
     constexpr std::uint64_t inverse_tau_low = 0x7F09'D5F4'7D4D'3770;
     constexpr std::uint64_t hidden_bit = std::uint64_t{1} << 52U;
     const std::uint64_t bits = bits_of(frequency);
     const std::uint64_t mantissa = bits % hidden_bit | hidden_bit;
-    const std::uint64_t carried = multiply_high(mantissa, inverse_tau_low);
-    low_ = mantissa * inverse_tau_low;
-    high_ = mantissa * inverse_tau_high + carried;
-    whole_ = multiply_high(mantissa, inverse_tau_high) + (high_ < carried ? 1 : 0);
+    const auto [carried, lowest] = wide_product(mantissa, inverse_tau_low);
+    const auto [highest, middle] = wide_product(mantissa, inverse_tau_high);
+    low_ = lowest;
+    high_ = middle + carried;
+    whole_ = highest + (high_ < carried ? 1 : 0);
     // Zero and subnormals shift out altogether, hidden bit and all.
     for (std::uint64_t shift = 1075 - (bits >> 52U & 0x7FFU); shift > 0;) {
       const auto step = (std::min)(shift, std::uint64_t{63});

@@ -164,7 +164,7 @@ inline Position anchor_of(Position position) { return position.plus(-step_of(pos
 
 /// One entry of the table of steps. It is made once, so it can afford the C library.
 template <class C>
-Angle<C> step_angle(const TurnRate& rate, Index step) {
+POSENC_DETAIL_COLD Angle<C> step_angle(const TurnRate& rate, Index step) {
   const double radians = radians_of(rate.phase_at({step}));
   return {static_cast<C>(std::cos(radians)), static_cast<C>(std::sin(radians))};
 }

@@ -73,7 +73,7 @@ POSENC_DETAIL_COLD inline int best_target(std::string_view cap) {
 inline std::atomic<int> chosen_target{-1};
 
 POSENC_DETAIL_COLD inline std::string_view target_cap() {
-#ifdef _MSC_VER
+#if !POSENC_DETAIL_GNU
 #pragma warning(suppress : 4996)  // getenv is standard
 #endif
   const char* cap = std::getenv(target_cap_variable);  // NOLINT(concurrency-mt-unsafe)

@@ -1,0 +1,201 @@
+// The tables of docs/performance.md.
+#pragma once
+
+#include <cmath>
+#include <iomanip>
+#include <ostream>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "suite.hpp"
+
+namespace bench {
+
+inline const Entrant us{"posenc", ours};
+inline const Entrant prepared{"prepared", ours_prepared};
+inline const Entrant native_loop{"native-loop", native_rope};
+
+#ifdef POSENC_BENCH_PEERS
+inline const std::vector<Entrant> peers{{"ggml", ggml}, {"onnxruntime", onnx_runtime}};
+#else
+inline const std::vector<Entrant> peers;
+#endif
+
+inline Work with(Work work, Format format, bool interleaved) {
+  work.format = format;
+  work.interleaved = interleaved;
+  return work;
+}
+
+class Report {
+ public:
+  Report(Suite& suite, std::ostream& out) : suite_(suite), out_(out) {}
+
+  void write() {
+    beside_the_loop();
+    beside_peers(Format::Fp32);
+    beside_peers(Format::Fp16);
+    column_major();
+    per_byte();
+    biases();
+    others();
+  }
+
+ private:
+  static inline const std::vector<Work> shapes{{1, 32},   {16, 32},   {512, 32},
+                                               {2048, 8}, {8192, 32}, {2048, 1}};
+
+  static std::string figure(double value) {
+    if (std::isnan(value)) return "-";
+    std::ostringstream text;
+    text << std::fixed
+         << std::setprecision(static_cast<int>(value < 10) + static_cast<int>(value < 100))
+         << value;
+    return text.str();
+  }
+
+  double time(const Entrant& entrant, const Work& work) {
+    return suite_.microseconds(entrant, work);
+  }
+
+  void heading(const std::string& title, const std::vector<std::string>& columns) {
+    out_ << "\n### " << title << "\n\n";
+    row(columns);
+    row(std::vector<std::string>(columns.size(), "---"));
+  }
+
+  void row(const std::vector<std::string>& cells) {
+    for (const std::string& cell : cells) out_ << "| " << cell << " ";
+    out_ << "|\n";
+  }
+
+  /// A figure for each pairing.
+  template <class Figure>
+  std::string both(const Work& work, Format format, Figure of) {
+    return figure(of(with(work, format, false))) + " / " + figure(of(with(work, format, true)));
+  }
+
+  std::string both(const Work& work, Format format, const Entrant& above, const Entrant& below) {
+    return both(work, format, [&](const Work& w) { return time(above, w) / time(below, w); });
+  }
+
+  void beside_the_loop() {
+    heading("Time over the native fp32 loop's, halves / interleaved",
+            {"Tokens x heads", "The loop, microseconds", "fp32", "fp16", "bf16"});
+    const auto add = [&](const std::string& name, const Entrant& entrant, const Work& shape) {
+      const auto loop = [&](const Work& w) {
+        return time(native_loop, with(w, Format::Fp32, w.interleaved));
+      };
+      const auto ratio = [&](const Work& w) { return time(entrant, w) / loop(w); };
+      row({name, both(shape, Format::Fp32, loop), both(shape, Format::Fp32, ratio),
+           both(shape, Format::Fp16, ratio), both(shape, Format::Bf16, ratio)});
+    };
+    add("1x32, prepared", prepared, shapes[0]);
+    for (const Work& shape : shapes) add(shape_name(shape), us, shape);
+  }
+
+  void beside_peers(Format format) {
+    if (peers.empty()) return;
+    std::vector<std::string> columns{"Shape", "Pairing", "posenc", "GB/s"};
+    for (const Entrant& peer : peers) columns.push_back(peer.name);
+    columns.emplace_back("Speed-up");
+    heading(format_name(format) + " beside ggml and ONNX Runtime, microseconds per call", columns);
+    for (const Work& shape : shapes) {
+      for (const bool interleaved : {false, true}) {
+        const Work work = with(shape, format, interleaved);
+        std::vector<std::string> cells{
+            shape_name(work), pairing_name(work), figure(time(us, work)),
+            figure(static_cast<double>(work.bytes()) / time(us, work) / 1e3)};
+        double faster_peer = Suite::unmeasured;
+        for (const Entrant& peer : peers) {
+          cells.push_back(figure(time(peer, work)));
+          faster_peer = std::fmin(faster_peer, time(peer, work));
+        }
+        cells.push_back(figure(faster_peer / time(us, work)));
+        row(cells);
+      }
+    }
+  }
+
+  void column_major() {
+    heading("Column-major time over row-major time, halves / interleaved",
+            {"Tokens x heads", "fp32", "fp16"});
+    const Entrant columns{"column-major", ours_column_major};
+    for (const Work& shape : {Work{4, 32}, shapes[1], shapes[2], shapes[4], shapes[5]}) {
+      row({shape_name(shape), both(shape, Format::Fp32, columns, us),
+           both(shape, Format::Fp16, columns, us)});
+    }
+  }
+
+  void per_byte() {
+    heading("Time per byte touched, over that of fp32 at head_dim 128, halves / interleaved",
+            {"Work", "32x32", "512x32"});
+    const auto add = [&](const std::string& name, const Entrant& entrant, std::ptrdiff_t head_dim,
+                         double share_touched) {
+      const auto ratio = [&](const Work& w) {
+        Work other = w;
+        other.head_dim = head_dim;
+        other.heads = w.width() / head_dim;  // about the same bytes, so the same level of cache
+        const double size = static_cast<double>(other.bytes()) / static_cast<double>(w.bytes());
+        return time(entrant, other) / (size * share_touched) / time(us, w);
+      };
+      row({name, both({32, 32}, Format::Fp32, ratio), both({512, 32}, Format::Fp32, ratio)});
+    };
+    for (const int dim : {16, 64, 80, 96, 256})
+      add("head_dim " + std::to_string(dim), us, dim, 1.0);
+    add("rotary_dim 64", {"partial", ours_partial}, 128, 0.5);
+    add("rotary_dim 16", {"narrow", ours_narrow}, 128, 0.125);
+    add("Each token at an unrelated position", {"listed", ours_listed}, 128, 1.0);
+    add("M-RoPE, all image patches", {"three-axes", ours_three_axes}, 128, 1.0);
+    add("`apply_to`, fp32", {"into-cache", ours_into_cache}, 128, 2.0);
+    add("`apply_to`, fp32 to fp16", {"into-half-cache", ours_into_half_cache}, 128, 1.5);
+    add("`apply_to`, columns to rows", {"from-columns", ours_from_columns}, 128, 2.0);
+  }
+
+  void biases() {
+    heading("Time over a native ALiBi loop's, by queries x keys",
+            {"Bias", "Key positions", "512x2048", "1x8192"});
+    const auto add = [&](const std::string& bias, const std::string& keys, Contender contender) {
+      const auto ratio = [&](const Work& work) {
+        return figure(time({bias + "-" + keys, contender, false}, work) /
+                      time({"native-alibi", native_alibi, false}, work));
+      };
+      row({bias, keys, ratio({512, 1, 2048}), ratio({1, 1, 8192})});
+    };
+    add("ALiBi", "consecutive", alibi<Keys::Run>);
+    add("ALiBi", "listed", alibi<Keys::Ring>);
+    add("T5", "consecutive", t5<Keys::Run>);
+    add("T5", "listed", t5<Keys::Ring>);
+    add("T5", "shuffled", t5<Keys::Shuffled>);
+  }
+
+  void others() {
+    heading("Other figures", {"Work", "Figure"});
+    const Work table{4096, 1, 512};
+    const Entrant add_table{"native-add", native_add, false};
+    const auto against = [&](const Entrant& above, const Entrant& below) {
+      return figure(time(above, table) / time(below, table));
+    };
+    row({"Sinusoidal fill of 4096x512, time over memset's",
+         against({"sinusoidal-fill", sinusoidal_fill, false}, {"memset", native_clear, false})});
+    row({"Sinusoidal add, time over that of a native loop that adds a stored table",
+         against({"sinusoidal-add", sinusoidal_add, false}, add_table)});
+    row({"Learned add, time over the same loop's",
+         against({"learned-add", learned_add, false}, add_table)});
+    // Long enough for the scheduler to move a freshly woken worker to the other core.
+    const Entrant threads{.name = "two-threads", .contender = ours_two_threads, .seconds = 0.05};
+    for (const Work& shape : {Work{512, 32}, Work{2048, 32}}) {
+      row({"Speed-up from two threads, fp16 " + shape_name(shape),
+           both(shape, Format::Fp16, us, threads)});
+    }
+    row({"Size of a RoPE encoder, KiB", figure(encoder_kibibytes())});
+    row({"Building one, microseconds", figure(time({"construction", ours_construction}, {}))});
+    row({"A call on 16 values, microseconds", figure(time(us, {1, 1, 16}))});
+  }
+
+  Suite& suite_;
+  std::ostream& out_;
+};
+
+}  // namespace bench
