@@ -110,7 +110,7 @@ row_windows_aarch64() { compile_only_for aarch64-windows-gnu; }
 row_clang_msvc_intrinsics() {
   need_packages clang-14 clang-22
   for cxx in clang++-14 clang++-22; do
-    compile -O2 -fms-extensions -S "$matrix/portable/msvc_intrinsics.cpp" -o kernels.s
+    compile -O2 -S "$matrix/portable/msvc_intrinsics.cpp" -o kernels.s
     grep -q ymm kernels.s || die "$cxx left out AVX2"
     grep -q zmm kernels.s || die "$cxx left out AVX-512"
   done

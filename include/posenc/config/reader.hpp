@@ -14,6 +14,7 @@
 #include "posenc/config/scheme.hpp"
 #include "posenc/config/scope.hpp"
 #include "posenc/config/sizes.hpp"
+#include "posenc/detail/frequencies/rope_frequencies.hpp"
 
 namespace posenc::detail::config {
 

@@ -4,7 +4,11 @@
 // The standard headers that the targets use must come first.
 #include <atomic>
 
+// NOLINTBEGIN(readability-identifier-naming): these are Microsoft's names.
 #define _MSC_VER 1930
+#define __int64 long
+#define __cdecl
+// NOLINTEND(readability-identifier-naming)
 #include "posenc/detail/simd/targets.hpp"
 
 using namespace posenc::detail;

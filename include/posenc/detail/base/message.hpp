@@ -8,6 +8,7 @@
 #include <initializer_list>
 #include <string>
 #include <string_view>
+#include <type_traits>
 
 #include "posenc/core/error.hpp"
 
@@ -57,7 +58,8 @@ class MessagePiece {
     auto rest = +*static_cast<const Integer*>(value);
     char digits[48]{};
     char* first = digits + sizeof digits - 1;
-    const bool negative = rest < 1 && rest != 0;
+    bool negative = false;
+    if constexpr (std::is_signed_v<Integer>) negative = rest < 0;
     do {
       *--first = static_cast<char>('0' + std::abs(static_cast<int>(rest % 10)));
       rest /= 10;

@@ -205,11 +205,12 @@ class PreparedAngles {
     table_.resize(angles);
     positions_.resize(positions);
     const Index row = 2 * size.shape.pairs;
-    rows_ = {size.shape,
-             Heads{},
-             {.prepared = {table_.data(), size.tokens, row, row, 1}},
-             {positions_.data(), size.tokens, size.axes.used, size.axes.used, 1},
-             size.axes.declared};
+    rows_.shape = size.shape;
+    rows_.heads = Heads{};
+    rows_.angles.prepared = View<const C>{table_.data(), size.tokens, row, row, 1};
+    rows_.positions =
+        View<const Position>{positions_.data(), size.tokens, size.axes.used, size.axes.used, 1};
+    rows_.declared_axes = size.axes.declared;
   }
 
   /// A new, empty vector if `old` has no room for `needed`, and one with no memory if it has.

@@ -7,7 +7,13 @@
 
 // A test defines these three to run this very file on a CPU that lacks AVX-512.
 #ifndef POSENC_DETAIL_AVX512_FEATURES
+// These releases of clang have a feature of its own for the width, which zig switches off.
+#if defined(__clang__) && !defined(__apple_build_version__) && __clang_major__ >= 18 && \
+    __clang_major__ <= 21
+#define POSENC_DETAIL_AVX512_FEATURES "avx512f,avx512bw,avx512dq,avx512vl,avx2,fma,f16c,evex512"
+#else
 #define POSENC_DETAIL_AVX512_FEATURES "avx512f,avx512bw,avx512dq,avx512vl,avx2,fma,f16c"
+#endif
 #define POSENC_DETAIL_AVX512_AVAILABLE x86::has_avx512()
 #define POSENC_DETAIL_AVX512_PIN POSENC_DETAIL_PIN
 #endif

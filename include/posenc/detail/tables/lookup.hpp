@@ -38,8 +38,8 @@ class TableLookup {
   void add_rows(const char* call, View<const S> table, View<D> x, const Executor& executor) const {
     check_apart(call, "x and the weights must be apart", x, table);
     reader_.require_apart_from(call, x);
-    split_rows(executor, x.rows, x.cols, [&](Range tokens) {
-      for_each_stretch(tokens, [&](Index token, Range rows) {
+    split_rows(executor, x.rows, x.cols, [&](Range part) {
+      for_each_stretch(part, [&](Index token, Range rows) {
         transfer_block<Write::Add>(table.middle_rows(rows.first, rows.count),
                                    x.middle_rows(token, rows.count));
       });
