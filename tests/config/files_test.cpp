@@ -1,55 +1,13 @@
 // Files as people save them, and files that are not configs.
 #include <gtest/gtest.h>
 
-#include <filesystem>
-#include <fstream>
-#include <random>
 #include <string>
 #include <string_view>
 
-#include "posenc/hf_config.hpp"
-#include "support.hpp"
+#include "files.hpp"
 
 namespace config_test {
 namespace {
-
-namespace fs = std::filesystem;
-using posenc::hf::read_rope_config;
-
-constexpr std::size_t size_limit = std::size_t{16} << 20U;
-const std::string llama = R"({"model_type": "llama", "head_dim": 64, "rope_theta": 500000})";
-
-std::string llama_with(const std::string& keys) { return "{" + keys + "," + llama.substr(1); }
-
-class File : public testing::Test {
- protected:
-  void SetUp() override { fs::create_directory(folder); }
-  void TearDown() override { fs::remove_all(folder); }
-
-  void save(const std::string& text) const { std::ofstream(file, std::ios::binary) << text; }
-
-  void expect_llama(const std::string& text) const {
-    save(text);
-    const posenc::hf::RoPEConfig read = read_rope_config(file);
-    EXPECT_EQ(read.head_dim, 64) << text.substr(0, 200);
-    EXPECT_EQ(read.options.base, 500000) << text.substr(0, 200);
-    EXPECT_EQ(read.options.scaling.name(), "none");
-  }
-
-  [[nodiscard]] testing::AssertionResult refused(const std::string& message) const {
-    return fails_with(file.string() + ": " + message, [&] { return read_rope_config(folder); });
-  }
-
-  [[nodiscard]] testing::AssertionResult refused(const std::string& text,
-                                                 const std::string& message) const {
-    save(text);
-    return refused(message);
-  }
-
-  const fs::path folder =
-      fs::temp_directory_path() / ("posenc-config-" + std::to_string(std::random_device()()));
-  const fs::path file = folder / "config.json";
-};
 
 TEST_F(File, IsGivenAsAnyKindOfPathOrAsParsedJson) {
   using posenc::hf::load_rope;
@@ -90,8 +48,32 @@ TEST_F(File, MayNotHoldNonFiniteNumbersInOurKeys) {
                       R"(rope_theta must be a number, got "NaN")"));
   EXPECT_TRUE(refused(llama_with(R"("rope_scaling": {"type": "linear", "factor": Infinity})"),
                       R"(rope_scaling.factor must be a number, got "Infinity")"));
-  save(R"({"model_type": "llama", "rope_theta": 1e999})");
-  EXPECT_THROW(static_cast<void>(read_rope_config(file)), posenc::Error);
+  EXPECT_TRUE(refused(R"({"model_type": "llama", "rope_theta": 1e999})",
+                      R"(rope_theta must be a number, got "1e999")"));
+}
+
+TEST_F(File, MayHoldWhateverElsePythonReads) {
+  expect_llama(llama_with(R"("a": [1e999, -1.5E+400, 1e-999], "b": 1)" + std::string(400, '0')));
+  expect_llama(llama_with(R"("path": "caf\udce9", "\uD83D": "\ud83d\ud83d\ude00\ude00\\udce9")"));
+  EXPECT_TRUE(refused(R"({"model_type": "\ud83d\ude00\udce9"})",
+                      "model_type \"\xF0\x9F\x98\x80\xEF\xBF\xBD\" is unknown"));
+  EXPECT_TRUE(refused(llama_with(R"("a": 1.e999)"), "line 1: not valid JSON"));
+  EXPECT_TRUE(refused(llama_with(R"("a": "\udcx9")"), "line 1: not valid JSON"));
+}
+
+TEST_F(File, MayNotRepeatAPositionKeyWithAnotherValue) {
+  const std::string block = R"("rope_scaling": {"type": "linear", "factor": 4})";
+  EXPECT_TRUE(refused(llama_with(block + R"(, "rope_scaling": null)"),
+                      "rope_scaling is written more than once, with different values"));
+  EXPECT_TRUE(refused(llama_with(R"("rope_theta": 1, "rope_theta": 500000)"),
+                      "rope_theta is written more than once"));
+  EXPECT_TRUE(refused(llama_with(R"("rope_scaling": {"type": "linear", "factor": 4, "factor": 2})"),
+                      "rope_scaling.factor is written more than once"));
+  expect_llama(llama_with(R"("rope_theta": 5e5, "note": 1, "note": {"a": 1, "a": 2})"));
+
+  // A null says nothing, so a later value takes its place, as it does in Python.
+  save(llama_with(R"("rope_scaling": null, )" + block));
+  EXPECT_EQ(read_rope_config(file).options.scaling.name(), "linear");
 }
 
 TEST_F(File, ThatIsNotAConfigIsNamedForWhatItIs) {

@@ -179,6 +179,32 @@ TEST(Refusal, NoKeyOfTheBlockIsDropped) {
   });
 }
 
+TEST(Refusal, NamesAnyKeyInAFormThatCanBeHandedBack) {
+  const std::string chinese = "\xE7\xBC\xA9\xE6\x94\xBE";
+  for (const std::string& key : {std::string("yarn.beta"), chinese, std::string("a\"b\\c\x1B[2J\n"),
+                                 std::string(200, 'k'), std::string(79, 'k') + chinese}) {
+    json llama = config("llama", R"("rope_scaling": {"type": "linear", "factor": 2})");
+    llama["rope_scaling"][key] = 3;
+    const std::string message = message_of([&] { return read_rope_config(llama); });
+    const std::size_t start = message.rfind("name \"") + 6;
+    const std::string advised = message.substr(start, message.rfind('"') - start);
+    EXPECT_EQ(advised.find_first_of("\"\\\x1B\n"), std::string::npos) << advised;
+    EXPECT_TRUE(key.size() > 9 || key.starts_with('a') || advised == key) << advised;
+    EXPECT_EQ(read_rope_config(llama, {.handled_keys = {advised}}).options.scaling.name(),
+              "linear");
+    EXPECT_EQ(read_rope_config(llama, {.handled_keys = {key}}).options.scaling.name(), "linear");
+  }
+}
+
+TEST(Refusal, ShowsControlCharactersAndBrokenUtf8AsText) {
+  EXPECT_TRUE(fails_with(R"("<U+001B><U+009B><U+202E><0xE9>x<0xC0><0x9B>" is unknown)", [] {
+    return read_rope_config(
+        config("\x1B\xC2\x9B" + std::string{'\xE2', '\x80', '\xAE'} + "\xE9x\xC0\x9B"));
+  }));
+  EXPECT_TRUE(fails_with("no<U+001B>such: cannot be opened",
+                         [] { return read_rope_config("no\x1Bsuch"); }));
+}
+
 TEST(Refusal, KeysThatTheModelWouldPassOver) {
   expect_refused({
       {"llama", R"("partial_rotary_factor": 0.5)", "but this model's code rotates whole heads"},

@@ -27,16 +27,20 @@ inline json reference(const std::string& name) {
 }
 
 template <class Call>
-testing::AssertionResult fails_with(std::string_view part, Call call) {
+std::string message_of(Call call) {
   try {
     static_cast<void>(call());
   } catch (const posenc::Error& error) {
-    if (std::string_view(error.what()).find(part) != std::string_view::npos) {
-      return testing::AssertionSuccess();
-    }
-    return testing::AssertionFailure() << "wanted: " << part << "\n   got: " << error.what();
+    return error.what();
   }
-  return testing::AssertionFailure() << "wanted: " << part << "\n   got no error";
+  return "no error";
+}
+
+template <class Call>
+testing::AssertionResult fails_with(std::string_view part, Call call) {
+  const std::string message = message_of(call);
+  if (message.find(part) != std::string::npos) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << "wanted: " << part << "\n   got: " << message;
 }
 
 }  // namespace config_test

@@ -115,10 +115,11 @@ class Blocks {
     Names known = defined_types();
     if (known.empty()) known = written_layer_types(scope_);
     if (known.empty()) known = {"chunked_attention", "full_attention", "sliding_attention"};
-    if (!contains(known, wanted)) {
-      source.fail({".layer_type must be one of ", listed(known), ", got ", in_quotes(wanted)});
+    if (contains(known, wanted)) return wanted;
+    for (const std::string& name : known) {
+      if (is_named(name, wanted)) return name;
     }
-    return wanted;
+    source.fail({".layer_type must be one of ", listed(known), ", got ", in_quotes(wanted)});
   }
 
   [[nodiscard]] const LayerRule* rule_for(std::string_view layer_type) const {
@@ -148,7 +149,7 @@ class Blocks {
   static bool is_keyed(const Field& block) {
     const auto keys = block.keys();
     return std::any_of(keys.begin(), keys.end(), [&](std::string_view key) {
-      return block[key].is_object() && (key.ends_with("attention") || key.starts_with("hybrid"));
+      return (key.ends_with("attention") || key.starts_with("hybrid")) && block[key].is_object();
     });
   }
 
@@ -158,6 +159,8 @@ class Blocks {
       if (has_rules()) names.emplace_back(rule.name);
     }
     if (!is_keyed(main_)) return names;
+    main_.expect(main_.keys().size() <= max_layer_types,
+                 joined({"keyed by at most ", max_layer_types, " layer types"}));
     for (const std::string_view key : main_.keys()) {
       const Field block = main_[key];
       // transformers can leave these two beside the blocks when it saves a config.

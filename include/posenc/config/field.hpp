@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <initializer_list>
 #include <nlohmann/json.hpp>
 #include <span>
 #include <string>
@@ -12,28 +11,12 @@
 #include <utility>
 #include <vector>
 
+#include "posenc/config/text.hpp"
 #include "posenc/detail/base/checks.hpp"
 
 namespace posenc::detail::config {
 
 using Json = nlohmann::json;
-using Message = std::initializer_list<MessagePiece>;
-
-inline std::string joined(Message pieces) {
-  std::string text;
-  for (const MessagePiece& piece : pieces) piece.append_to(text);
-  return text;
-}
-
-/// Text from a file, cut short and with control characters removed, for use in a message.
-inline std::string excerpt(std::string_view text, std::size_t longest = 80) {
-  std::string shown(text.substr(0, longest));
-  std::replace_if(
-      shown.begin(), shown.end(), [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
-  return text.size() > longest ? shown + "..." : shown;
-}
-
-inline std::string in_quotes(std::string_view text) { return joined({"\"", excerpt(text), "\""}); }
 
 /// Where a config came from, and how the caller wants it read.
 struct Source {
@@ -42,7 +25,7 @@ struct Source {
   std::span<const std::string> handled_keys{};
 
   [[noreturn]] void fail(Message message) const {
-    detail::fail(call, {name, ": ", joined(message)});
+    detail::fail(call, {excerpt(name, 4096), ": ", joined(message)});
   }
 };
 
@@ -62,14 +45,24 @@ class Field {
   /// Whether this holds exactly that number, flag or string.
   [[nodiscard]] bool is(const Json& scalar) const { return value_ != nullptr && *value_ == scalar; }
 
+  /// As `is`, without a copy of the text.
+  [[nodiscard]] bool is_text(std::string_view wanted) const {
+    return value_ != nullptr && value_->is_string() && text() == wanted;
+  }
+
   Field operator[](std::string_view key) const {
-    Field child(*source_, nullptr, joined({path_, path_.empty() ? "" : ".", excerpt(key)}));
-    const auto& handled = source_->handled_keys;
+    const std::string shown_key = shown_name(key);
+    Field child(*source_, nullptr, joined({path_, path_.empty() ? "" : ".", shown_key}));
+    child.key_start_ = child.path_.size() - shown_key.size();
     if (!*this || key.empty()) return child;
     expect(is_object(), "an object");
-    if (std::find(handled.begin(), handled.end(), key) != handled.end()) return child;
+    for (const std::string& handled : source_->handled_keys) {
+      if (is_named(key, handled)) return child;
+    }
     const auto found = value_->find(std::string(key));
-    if (found != value_->end()) child.value_ = &*found;
+    if (found == value_->end()) return child;
+    if (found->is_discarded()) child.fail({"is written more than once, with different values"});
+    child.value_ = &*found;
     return child;
   }
 
@@ -143,9 +136,8 @@ class Field {
 
   /// For a key that would change the result, and that posenc does not apply.
   [[noreturn]] void refuse(Message why) const {
-    const std::string_view key = std::string_view(path_).substr(path_.rfind('.') + 1);
-    fail({"is ", shown(), ", ", joined(why), "; to load the rest, name ", in_quotes(key),
-          " in .handled_keys"});
+    fail({"is ", shown(), ", ", joined(why), "; to load the rest, name \"",
+          path_.substr(key_start_), "\" in .handled_keys"});
   }
 
   [[nodiscard]] std::string shown() const {
@@ -160,6 +152,7 @@ class Field {
   const Source* source_;
   const Json* value_;
   std::string path_;
+  std::size_t key_start_ = 0;  ///< In the path. A key may hold dots itself.
 };
 
 }  // namespace posenc::detail::config

@@ -36,12 +36,15 @@ inline std::string read_file(const std::filesystem::path& file, const Source& so
     detail::fail(source.call, {"a string is taken as a path; parse JSON text with nlohmann::json"});
   }
   if (error) source.fail({"cannot be opened: ", error.message()});
-  if (const auto bytes = std::filesystem::file_size(file, error); !error) check_size(bytes);
+  std::string text;
+  if (const auto bytes = std::filesystem::file_size(file, error); !error) {
+    check_size(bytes);
+    text.reserve(static_cast<std::size_t>(bytes));
+  }
 
   // A pipe has no size, so the limit is checked again on the way.
   std::ifstream stream;
   if (!std::filesystem::is_directory(status)) stream.open(file, std::ios::binary);
-  std::string text;
   std::array<char, 4096> chunk{};
   while (stream.read(chunk.data(), std::ssize(chunk)).gcount() > 0) {
     text.append(chunk.data(), static_cast<std::size_t>(stream.gcount()));

@@ -12,6 +12,9 @@
 
 namespace posenc::detail::config {
 
+inline constexpr std::size_t max_layers = 4096;
+inline constexpr std::size_t max_layer_types = 64;
+
 using Names = std::vector<std::string>;
 
 inline bool contains(const Names& names, std::string_view name) {
@@ -20,15 +23,24 @@ inline bool contains(const Names& names, std::string_view name) {
 
 inline std::string listed(const Names& names) {
   std::string list;
-  for (const std::string& name : names) list += (list.empty() ? "" : ", ") + in_quotes(name);
-  return excerpt(list, 400);
+  for (const std::string& name : names) {
+    if (list.size() > 400) return list + ", ...";
+    list += (list.empty() ? "" : ", ") + in_quotes(name);
+  }
+  return list;
+}
+
+/// The length of a list with an entry for each layer.
+inline std::size_t layers_in(const Field& list) {
+  list.expect(list.size() <= max_layers, joined({"a list of at most ", max_layers, " layers"}));
+  return list.size();
 }
 
 /// The distinct entries of layer_types, sorted.
 inline Names written_layer_types(const Scope& scope) {
   const Field list = scope["layer_types"];
   Names names;
-  for (std::size_t i = 0; list && i < list.size(); ++i) names.push_back(list.item(i).text());
+  for (std::size_t i = 0; list && i < layers_in(list); ++i) names.push_back(list.item(i).text());
   std::sort(names.begin(), names.end());
   names.erase(std::unique(names.begin(), names.end()), names.end());
   return names;
@@ -42,13 +54,13 @@ struct Layers {
   /// True as well if the config does not say.
   [[nodiscard]] bool may_include(std::size_t index) const {
     const Field types = scope["layer_types"];
-    return type.empty() || !types || types.item(index).is(type);
+    return type.empty() || !types || types.item(index).is_text(type);
   }
 
   /// The entry of a per-layer list that these layers share. Zeros mark layers without RoPE.
   [[nodiscard]] Field shared_entry(const Field& list) const {
     Field shared(list.source(), nullptr);
-    for (std::size_t i = 0; i < list.size(); ++i) {
+    for (std::size_t i = 0; i < layers_in(list); ++i) {
       const Field entry = list.item(i);
       if (!may_include(i) || entry.number() == 0.0) continue;
       if (!shared) shared = entry;

@@ -54,7 +54,9 @@ inline Index model_head_dim(const Scope& scope) {
 /// Applies per_layer_config, which maps a layer's index to the keys that differ there.
 inline Index overridden_head_dim(const Layers& layers, const Field& overrides, Index usual) {
   const Field types = layers.scope["layer_types"];
-  std::vector<Index> widths(types ? types.size() : 0, usual);
+  std::vector<Index> widths(types ? layers_in(types) : 0, usual);
+  overrides.expect(overrides.keys().size() <= max_layers,
+                   joined({"an object of at most ", max_layers, " layers"}));
   for (const std::string_view name : overrides.keys()) {
     const Field layer = overrides[name];
     for (const std::string_view key : layer.keys()) {

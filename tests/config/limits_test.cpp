@@ -1,0 +1,104 @@
+// Files at the stated limits load, or are refused, in bounded memory.
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <iostream>
+#include <string>
+
+#include "files.hpp"
+
+#if defined(__has_feature)
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+#define POSENC_TEST_SANITIZED
+#endif
+#endif
+// A sanitizer reserves terabytes of address space.
+#if defined(__linux__) && !defined(POSENC_TEST_SANITIZED) && !defined(__SANITIZE_ADDRESS__) && \
+    !defined(__SANITIZE_THREAD__)
+#define POSENC_TEST_LIMITS_MEMORY
+#include <sys/resource.h>
+#endif
+
+namespace config_test {
+namespace {
+
+std::string repeated(const std::string& piece, std::size_t count) {
+  std::string text;
+  for (std::size_t i = 0; i < count; ++i) text += piece;
+  return text;
+}
+
+/// Nearly the largest file's worth.
+std::string filling(const std::string& piece) {
+  return repeated(piece, (size_limit - 200) / piece.size());
+}
+
+class Limits : public File {
+ protected:
+  /// Reads the saved file in a process of its own, with 128 MiB of address space in all.
+  void expect_outcome(const std::string& pattern) const {
+    const auto read = [&] {
+#ifdef POSENC_TEST_LIMITS_MEMORY
+      const rlimit limit{rlim_t{128} << 20U, rlim_t{128} << 20U};
+      setrlimit(RLIMIT_AS, &limit);
+#endif
+      std::cerr << message_of([&] { return read_rope_config(file); });
+      std::_Exit(0);
+    };
+    EXPECT_EXIT(read(), testing::ExitedWithCode(0), pattern);
+  }
+};
+
+TEST_F(Limits, TooManyValuesAreRefused) {
+  for (const char* value : {"{},", "0,", "[],", "NaN,", "\"\","}) {
+    save(llama_with("\"a\": [" + filling(value) + "0]"));
+    expect_outcome("line 1: a config is limited to 500000 values");
+  }
+}
+
+TEST_F(Limits, TheCostliestValuesLoad) {
+  save(llama_with("\"a\": [" + repeated(R"({"a key of some length, to be sure":{}},)", 166'660) +
+                  "0]"));
+  expect_outcome("no error");
+  save(llama_with("\"a\": [" + repeated('"' + std::string(30, 's') + "\",", 499'990) + "0]"));
+  expect_outcome("no error");
+}
+
+TEST_F(Limits, BlankLinesAndCommentsCostNothing) {
+  save(filling("\n") + "x");
+  expect_outcome("line 16777017: not valid JSON");
+  save("{" + filling("//\n") + "x");
+  expect_outcome("line 5592339: not valid JSON");
+  save(llama_with(filling("\t") + "\"a\": 1"));
+  expect_outcome("no error");
+}
+
+TEST_F(Limits, OneValueHoldsUpTo4MiB) {
+  const std::size_t most = std::size_t{4} << 20U;
+  save(llama_with(repeated(R"("a": ")" + std::string(most - 2, 's') + "\",", 3) + "\"b\": 1"));
+  expect_outcome("no error");
+  save("\"" + std::string(most - 1, 's'));
+  expect_outcome("not valid JSON");
+  for (const char* start : {"\"", "1", "x"}) {
+    save(start + filling("0"));
+    expect_outcome("line 1: one value is limited to 4 MiB");
+  }
+}
+
+TEST_F(Limits, LayersAndTheirTypesAreCounted) {
+  json many = config("mellum");
+  many["layer_types"] = json(4097, "full_attention");
+  EXPECT_TRUE(refused(many.dump(), "layer_types must be a list of at most 4096 layers"));
+  many = config("gemma4_text");
+  for (int layer = 0; layer < 4097; ++layer) many["per_layer_config"][std::to_string(layer)] = {};
+  EXPECT_TRUE(fails_with("per_layer_config must be an object of at most 4096 layers",
+                         [&] { return read_rope_config(many, {.layer_type = "full_attention"}); }));
+  many = config("mellum");
+  for (int type = 0; type < 65; ++type) {
+    many["rope_parameters"][std::to_string(type) + "_attention"] = {{"rope_theta", 10}};
+  }
+  EXPECT_TRUE(refused(many.dump(), "rope_parameters must be keyed by at most 64 layer types"));
+}
+
+}  // namespace
+}  // namespace config_test
