@@ -3,7 +3,7 @@
 include("${CMAKE_CURRENT_LIST_DIR}/posencDependencies.cmake")
 
 set(posenc_hf_config_FOUND FALSE)
-if(TARGET nlohmann_json::nlohmann_json)
+if(TARGET nlohmann_json::nlohmann_json AND NOT "${nlohmann_json_VERSION}" MATCHES "^3\\.[0-8]\\.")
   set(posenc_hf_config_FOUND TRUE)
 endif()
 
@@ -11,7 +11,7 @@ foreach(posenc_component IN LISTS posenc_FIND_COMPONENTS)
   if(posenc_FIND_REQUIRED_${posenc_component} AND NOT posenc_${posenc_component}_FOUND)
     string(APPEND posenc_dependency_error
            " The component ${posenc_component} is not available: posenc has one component, "
-           "hf_config, which needs nlohmann/json.")
+           "hf_config, which needs nlohmann/json 3.9 or later.")
   endif()
 endforeach()
 

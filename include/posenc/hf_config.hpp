@@ -1,8 +1,13 @@
-// Builds a model's RoPE from its Hugging Face config.json. Needs nlohmann/json.
+// Builds a model's RoPE from its Hugging Face config.json. Needs nlohmann/json 3.9 or later.
 //
 // Each call takes the path of the file or of the model's folder, or parsed JSON. The result is
 // what the model was trained with, or a posenc::Error that names the file and the key or line.
 #pragma once
+
+#include "posenc/config/json.hpp"
+
+// Too old a release has been reported above, and would bury that under other errors.
+#ifdef POSENC_DETAIL_HAS_JSON
 
 #include <string>
 #include <vector>
@@ -37,3 +42,5 @@ template <detail::config::PathOrJson Config>
 }
 
 }  // namespace posenc::hf
+
+#endif

@@ -4,13 +4,13 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <nlohmann/json.hpp>
 #include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "posenc/config/json.hpp"
 #include "posenc/config/text.hpp"
 #include "posenc/detail/base/checks.hpp"
 
