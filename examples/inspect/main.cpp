@@ -1,0 +1,7 @@
+#include <iostream>
+
+#include "inspect.hpp"
+
+int main(int argc, char** argv) {
+  return inspect::run({argv + 1, argv + argc}, std::cout, std::cerr);
+}
