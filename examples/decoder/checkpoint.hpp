@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <fstream>
 #include <map>
 #include <optional>
 #include <set>
@@ -12,6 +11,7 @@
 #include <vector>
 
 #include <nlohmann/json.hpp>
+#include <posenc/hf_config.hpp>
 
 #include "common.hpp"
 #include "safetensors.hpp"
@@ -22,10 +22,9 @@ namespace decoder {
 class Settings {
  public:
   explicit Settings(std::filesystem::path path) : path_(std::move(path)) {
-    std::ifstream file(path_);
-    if (!file) refuse("cannot open the file");
-    json_ = nlohmann::json::parse(file, nullptr, /*allow_exceptions=*/false,
-                                  /*ignore_comments=*/true);
+    // posenc's own parser, so that the two accept the same files and give the same errors.
+    const posenc::detail::config::Source source{"decoder", path_.string()};
+    json_ = parse_json(read_file(path_, source), source);
     if (!json_.is_object()) refuse("this is not a JSON object");
   }
 
@@ -35,6 +34,7 @@ class Settings {
       if (!fallback) refuse(key, " is missing");
       return *fallback;
     }
+    if (json_[key].is_discarded()) refuse(key, " is written more than once, with different values");
     try {
       return json_[key].get<T>();
     } catch (const nlohmann::json::type_error&) {
@@ -51,7 +51,7 @@ class Settings {
 
   /// For a key whose other values would change the forward pass.
   void require(const std::string& key, const nlohmann::json& supported) const {
-    if (json_.contains(key) && json_[key] != supported)
+    if (get(key, std::make_optional(supported)) != supported)
       refuse("this decoder needs ", key, " to be ", supported, ", got ", json_[key]);
   }
 

@@ -78,7 +78,9 @@ struct Model {
   std::optional<Matrix> unembeddings;  ///< Unset if tied to the embeddings.
 
   Matrix logits(const Matrix& hidden) const {
-    return final_norm(hidden) * (unembeddings ? *unembeddings : embeddings).transpose();
+    Matrix result = final_norm(hidden) * (unembeddings ? *unembeddings : embeddings).transpose();
+    if (!result.allFinite()) fail("the logits are not finite, so the weights overflow fp32");
+    return result;
   }
 };
 

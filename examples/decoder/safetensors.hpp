@@ -131,7 +131,9 @@ class Safetensors {
     std::ifstream file(path_, std::ios::binary);
     file.seekg(static_cast<std::streamoff>(data_start_ + entry.begin));
     if (!file.read(reinterpret_cast<char*>(stored.data()), bytes)) refuse("cannot read ", name);
-    return stored.template cast<float>();
+    Matrix values = stored.template cast<float>();
+    if (!values.allFinite()) refuse(name, " holds a NaN or an infinity");
+    return values;
   }
 
   std::filesystem::path path_;

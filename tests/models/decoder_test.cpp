@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
+#include <limits>
 #include <random>
 #include <span>
 #include <string>
@@ -162,6 +163,32 @@ TEST_F(TinyLlama, RefusesOtherKindsOfFile) {
   expect_refusal("<!DOCTYPE html>", "not safetensors");
   expect_refusal(bytes_of<std::uint64_t>(2) + "{]", "the header is not a JSON object");
   expect_refusal(weights_file() + "abc", "3 bytes follow the last tensor");
+}
+
+TEST_F(TinyLlama, ReadsItsConfigAsTheLibraryDoes) {
+  load(weights_file());
+  const std::string text = config.dump();
+  const auto read = [&](const std::string& saved) {
+    std::ofstream(folder / "config.json") << saved;
+    return read_llama(Checkpoint(folder));
+  };
+  EXPECT_EQ(read(R"({"limit": [0, Infinity], )" + text.substr(1)).layers.size(), 2U);
+  EXPECT_THAT([&] { read(text.substr(0, 40)); },
+              ThrowsMessage<std::runtime_error>(HasSubstr("config.json: line 1: not valid JSON")));
+  EXPECT_THAT(
+      [&] { read("version https://git-lfs.github.com/spec/v1\n"); },
+      ThrowsMessage<std::runtime_error>(HasSubstr("config.json: this is a Git LFS pointer")));
+  EXPECT_THAT([&] { read(R"({"vocab_size": 11, )" + text.substr(1)); },
+              ThrowsMessage<std::runtime_error>(HasSubstr("vocab_size is written more than once")));
+}
+
+TEST_F(TinyLlama, RefusesWeightsAndLogitsThatAreNotFinite) {
+  Model model = load(weights_file());
+  model.final_norm.gain.setConstant(std::numeric_limits<float>::max());
+  EXPECT_THAT([&] { model.logits(Matrix::Identity(1, width)); },
+              ThrowsMessage<std::runtime_error>(HasSubstr("the logits are not finite")));
+  data.replace(data.size() - 4, 4, bytes_of(std::numeric_limits<float>::quiet_NaN()));
+  expect_refusal("model.norm.weight holds a NaN or an infinity");
 }
 
 TEST_F(TinyLlama, RefusesAnInconsistentHeader) {
