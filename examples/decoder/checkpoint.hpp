@@ -23,7 +23,7 @@ class Settings {
  public:
   explicit Settings(std::filesystem::path path) : path_(std::move(path)) {
     // posenc's own parser, so that the two accept the same files and give the same errors.
-    const posenc::detail::config::Source source{"decoder", path_.string()};
+    const posenc::detail::models::hf::Source source{"decoder", path_.string()};
     json_ = parse_json(read_file(path_, source), source);
     if (!json_.is_object()) refuse("this is not a JSON object");
   }

@@ -74,7 +74,7 @@ inline Request parse_arguments(const std::vector<std::string>& arguments) {
   return request;
 }
 
-using posenc::detail::config::shown_name;
+using posenc::detail::models::shown_name;
 
 template <class... Values>
 std::string formatted(const char* format, Values... values) {

@@ -4,7 +4,7 @@
 // what the model was trained with, or a posenc::Error that names the file and the key or line.
 #pragma once
 
-#include "posenc/config/json.hpp"
+#include "posenc/detail/hf/json.hpp"
 
 // Too old a release has been reported above, and would bury that under other errors.
 #ifdef POSENC_DETAIL_HAS_JSON
@@ -12,33 +12,33 @@
 #include <string>
 #include <vector>
 
-#include "posenc/config/input.hpp"
 #include "posenc/config/load_options.hpp"
-#include "posenc/config/reader.hpp"
+#include "posenc/detail/hf/input.hpp"
+#include "posenc/detail/hf/reader.hpp"
 #include "posenc/encoders/rope.hpp"
 
 namespace posenc::hf {
 
-template <class T, detail::config::PathOrJson Config>
+template <class T, detail::models::hf::PathOrJson Config>
 [[nodiscard]] RoPE<T> load_rope(const Config& config, const LoadOptions& options = {}) {
-  const RoPEConfig rope =
-      detail::config::with_root("hf::load_rope", config, options, detail::config::read_config);
+  const RoPEConfig rope = detail::models::hf::with_root("hf::load_rope", config, options,
+                                                        detail::models::hf::read_config);
   return RoPE<T>(rope.head_dim, rope.pairing, rope.options);
 }
 
 /// What `load_rope` would build, to look at or to change first.
-template <detail::config::PathOrJson Config>
+template <detail::models::hf::PathOrJson Config>
 [[nodiscard]] RoPEConfig read_rope_config(const Config& config, const LoadOptions& options = {}) {
-  return detail::config::with_root("hf::read_rope_config", config, options,
-                                   detail::config::read_config);
+  return detail::models::hf::with_root("hf::read_rope_config", config, options,
+                                       detail::models::hf::read_config);
 }
 
 /// The layer types that each have a RoPE of their own; empty if one RoPE serves the whole model.
-template <detail::config::PathOrJson Config>
+template <detail::models::hf::PathOrJson Config>
 [[nodiscard]] std::vector<std::string> rope_layer_types(const Config& config,
                                                         const LoadOptions& options = {}) {
-  return detail::config::with_root("hf::rope_layer_types", config, options,
-                                   detail::config::read_layer_types);
+  return detail::models::hf::with_root("hf::rope_layer_types", config, options,
+                                       detail::models::hf::read_layer_types);
 }
 
 }  // namespace posenc::hf

@@ -8,12 +8,12 @@
 #include <string>
 #include <string_view>
 
-#include "posenc/config/json_text.hpp"
-#include "posenc/config/reader.hpp"
+#include "posenc/detail/hf/json_text.hpp"
+#include "posenc/detail/hf/reader.hpp"
 
 namespace {
 
-namespace config = posenc::detail::config;
+namespace config = posenc::detail::models::hf;
 using posenc::hf::LoadOptions;
 
 void require(bool holds, std::string_view broken_promise) {

@@ -7,9 +7,9 @@
 #include <string>
 #include <string_view>
 
-#include "posenc/config/field.hpp"
+#include "posenc/detail/hf/field.hpp"
 
-namespace posenc::detail::config {
+namespace posenc::detail::models::hf {
 
 inline constexpr int max_nesting = 128;
 /// A parsed value takes up to 150 bytes, however few it takes in the file.
@@ -151,4 +151,4 @@ inline std::ptrdiff_t original_line(std::string_view text, const Source& source,
   return line_at(text, found);
 }
 
-}  // namespace posenc::detail::config
+}  // namespace posenc::detail::models::hf

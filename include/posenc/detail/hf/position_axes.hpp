@@ -5,23 +5,23 @@
 #include <numeric>
 #include <vector>
 
-#include "posenc/config/block.hpp"
-#include "posenc/config/field.hpp"
-#include "posenc/config/scope.hpp"
+#include "posenc/detail/hf/block.hpp"
+#include "posenc/detail/hf/field.hpp"
+#include "posenc/detail/hf/scope.hpp"
 #include "posenc/frequencies/axes.hpp"
 
-namespace posenc::detail::config {
+namespace posenc::detail::models::hf {
 
 /// A listed model's code fixes the layout; for the rest, the block's keys are all there is.
-inline Layout read_layout(const Scope& scope, Block& block) {
-  const Layout fixed = scope.family().layout;
+inline AxisLayout read_layout(const Scope& scope, Block& block) {
+  const AxisLayout fixed = scope.family().layout;
   const bool has_sections = scope.is_listed() ? scope.family().sections[0] != 0
                                               : static_cast<bool>(block.take("mrope_section"));
   if (!has_sections) return fixed;
   const Field written = block.take_first({"mrope_interleaved", "interleaved"});
   const bool alternates = written && written.flag();
-  if (!scope.is_listed()) return alternates ? Layout::Alternating : Layout::Blocked;
-  if (written && alternates == (fixed == Layout::Blocked)) {
+  if (!scope.is_listed()) return alternates ? AxisLayout::Alternating : AxisLayout::Blocked;
+  if (written && alternates == (fixed == AxisLayout::Blocked)) {
     written.refuse({"but this model's code does the opposite"});
   }
   return fixed;
@@ -50,18 +50,18 @@ inline Axes two_in_turn(Index pairs, Index count, int first) {
 }
 
 inline Axes read_axes(const Scope& scope, Block& block, Index pairs) {
-  const Layout layout = read_layout(scope, block);
-  if (layout == Layout::OneAxis) return {};
-  if (layout == Layout::Axial) return Axes::axial();
-  if (layout == Layout::AxialStaggered) return Axes::axial_staggered();
-  if (layout == Layout::RowColumn) return two_in_turn(pairs, pairs, 0);
+  const AxisLayout layout = read_layout(scope, block);
+  if (layout == AxisLayout::OneAxis) return {};
+  if (layout == AxisLayout::Axial) return Axes::axial();
+  if (layout == AxisLayout::AxialStaggered) return Axes::axial_staggered();
+  if (layout == AxisLayout::RowColumn) return two_in_turn(pairs, pairs, 0);
 
   const Field written = block.take("mrope_section");
   const std::vector<int> sections = read_sections(scope, written, pairs);
-  if (layout == Layout::Blocked) return Axes::blocked(sections);
-  if (layout == Layout::Alternating) return Axes::alternating(sections);
+  if (layout == AxisLayout::Blocked) return Axes::blocked(sections);
+  if (layout == AxisLayout::Alternating) return Axes::alternating(sections);
   if (sections[0] != sections[1]) written.fail({"must give rows and columns equal sections"});
   return two_in_turn(pairs, sections[0] + sections[1], 1);
 }
 
-}  // namespace posenc::detail::config
+}  // namespace posenc::detail::models::hf

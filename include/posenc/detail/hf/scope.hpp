@@ -6,16 +6,16 @@
 #include <string>
 #include <string_view>
 
-#include "posenc/config/field.hpp"
-#include "posenc/config/json_text.hpp"
-#include "posenc/config/models.hpp"
-#include "posenc/config/unsupported.hpp"
-#include "posenc/config/wrappers.hpp"
+#include "posenc/detail/hf/field.hpp"
+#include "posenc/detail/hf/json_text.hpp"
+#include "posenc/detail/hf/wrappers.hpp"
+#include "posenc/detail/models/rotary_types.hpp"
+#include "posenc/detail/models/unsupported.hpp"
 
-namespace posenc::detail::config {
+namespace posenc::detail::models::hf {
 
-inline constexpr Model unlisted_model{"",  Pairing::Halves,   10'000, 0, 0, split, 0,
-                                      1.0, families::unlisted};
+inline constexpr ModelType unlisted_model{"",  Pairing::Halves,   10'000, 0, 0, split, 0,
+                                          1.0, families::unlisted};
 
 template <class Row, std::size_t Rows>
 const Row* find_type(const Row (&table)[Rows], std::string_view type) {
@@ -38,7 +38,7 @@ inline bool mentions_rope(std::string_view key) {
 struct Scope {
   Field object;
   std::string type;
-  const Model* model = &unlisted_model;
+  const ModelType* model = &unlisted_model;
   std::shared_ptr<const Json> defaults{};  ///< From a wrapper.
 
   [[nodiscard]] const Family& family() const { return model->family; }
@@ -132,9 +132,9 @@ inline Scope find_scope(const Field& root, std::string_view sub_config, bool pai
   Scope scope = unwrap(descend_path({root, type ? type.text() : ""}, sub_config));
   if (const Alias* alias = find_type(aliases, scope.type)) scope.type = alias->means;
 
-  if (const Model* model = find_type(families::models, scope.type)) scope.model = model;
+  if (const ModelType* model = find_type(families::models, scope.type)) scope.model = model;
   if (!scope.is_listed() && !pairing_given) fail_unlisted(scope);
   return scope;
 }
 
-}  // namespace posenc::detail::config
+}  // namespace posenc::detail::models::hf

@@ -8,11 +8,11 @@
 #include <utility>
 #include <vector>
 
-#include "posenc/config/field.hpp"
-#include "posenc/config/layers.hpp"
-#include "posenc/config/scope.hpp"
+#include "posenc/detail/hf/field.hpp"
+#include "posenc/detail/hf/layers.hpp"
+#include "posenc/detail/hf/scope.hpp"
 
-namespace posenc::detail::config {
+namespace posenc::detail::models::hf {
 
 /// One layer type's parameters. In older configs they are spread over two objects.
 class Block {
@@ -180,4 +180,4 @@ class Blocks {
   bool must_be_keyed_ = false;
 };
 
-}  // namespace posenc::detail::config
+}  // namespace posenc::detail::models::hf

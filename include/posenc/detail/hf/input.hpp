@@ -5,12 +5,12 @@
 #include <filesystem>
 #include <string_view>
 
-#include "posenc/config/field.hpp"
-#include "posenc/config/json_file.hpp"
-#include "posenc/config/json_text.hpp"
 #include "posenc/config/load_options.hpp"
+#include "posenc/detail/hf/field.hpp"
+#include "posenc/detail/hf/json_file.hpp"
+#include "posenc/detail/hf/json_text.hpp"
 
-namespace posenc::detail::config {
+namespace posenc::detail::models::hf {
 
 template <class T>
 concept ParsedJson = std::same_as<T, nlohmann::json> || std::same_as<T, nlohmann::ordered_json>;
@@ -21,8 +21,7 @@ concept PathOrJson = ParsedJson<T> || std::convertible_to<const T&, std::filesys
 
 /// Returns `read(root, options)`, where root is the config's top level.
 template <PathOrJson Config, class Read>
-auto with_root(std::string_view call, const Config& config, const hf::LoadOptions& options,
-               Read read) {
+auto with_root(std::string_view call, const Config& config, const LoadOptions& options, Read read) {
   if constexpr (ParsedJson<Config>) {
     const Source source{call, "parsed JSON", options.handled_keys};
     const Json& parsed = config;
@@ -35,4 +34,4 @@ auto with_root(std::string_view call, const Config& config, const hf::LoadOption
   }
 }
 
-}  // namespace posenc::detail::config
+}  // namespace posenc::detail::models::hf

@@ -8,9 +8,9 @@
 #include <string>
 #include <system_error>
 
-#include "posenc/config/field.hpp"
+#include "posenc/detail/hf/field.hpp"
 
-namespace posenc::detail::config {
+namespace posenc::detail::models::hf {
 
 inline constexpr std::size_t max_file_bytes = std::size_t{16} << 20U;
 
@@ -54,4 +54,4 @@ inline std::string read_file(const std::filesystem::path& file, const Source& so
   return text;
 }
 
-}  // namespace posenc::detail::config
+}  // namespace posenc::detail::models::hf

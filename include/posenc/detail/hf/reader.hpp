@@ -6,17 +6,17 @@
 #include <string_view>
 #include <utility>
 
-#include "posenc/config/block.hpp"
-#include "posenc/config/field.hpp"
-#include "posenc/config/layers.hpp"
 #include "posenc/config/load_options.hpp"
-#include "posenc/config/position_axes.hpp"
-#include "posenc/config/scheme.hpp"
-#include "posenc/config/scope.hpp"
-#include "posenc/config/sizes.hpp"
 #include "posenc/detail/frequencies/rope_frequencies.hpp"
+#include "posenc/detail/hf/block.hpp"
+#include "posenc/detail/hf/field.hpp"
+#include "posenc/detail/hf/layers.hpp"
+#include "posenc/detail/hf/position_axes.hpp"
+#include "posenc/detail/hf/scheme.hpp"
+#include "posenc/detail/hf/scope.hpp"
+#include "posenc/detail/hf/sizes.hpp"
 
-namespace posenc::detail::config {
+namespace posenc::detail::models::hf {
 
 /// A top-level setting. Where layer types differ, it may list a value for each layer.
 inline Field top_level(const Layers& layers, const Keys& keys, const LayerRule* rule) {
@@ -89,7 +89,7 @@ inline void refuse_unknown_keys(const Scope& scope) {
 }
 
 /// Runs RoPE's own checks now, while the file's name is at hand.
-inline Frequencies checked_schedule(const Source& source, const hf::RoPEConfig& config) {
+inline Frequencies checked_schedule(const Source& source, const RoPEConfig& config) {
 #if defined(__cpp_exceptions) || defined(_CPPUNWIND)
   try {
     return compute_frequencies(config.head_dim, config.options, std::nullopt);
@@ -159,7 +159,7 @@ inline RoPEOptions read_options(const Layers& layers, const Blocks& blocks, Inde
   return options;
 }
 
-inline hf::RoPEConfig read_config(const Field& root, const hf::LoadOptions& load) {
+inline RoPEConfig read_config(const Field& root, const LoadOptions& load) {
   const Scope scope = find_scope(root, load.sub_config, load.pairing.has_value());
   const Blocks blocks(scope);
   const Layers layers{scope, blocks.choose(load.layer_type)};
@@ -169,9 +169,9 @@ inline hf::RoPEConfig read_config(const Field& root, const hf::LoadOptions& load
     values.refuse({"so values rotate as well as queries and keys"});
   }
 
-  hf::RoPEConfig config{.model_type = scope.type,
-                        .head_dim = read_head_dim(layers),
-                        .pairing = load.pairing ? *load.pairing : read_pairing(scope)};
+  RoPEConfig config{.model_type = scope.type,
+                    .head_dim = read_head_dim(layers),
+                    .pairing = load.pairing ? *load.pairing : read_pairing(scope)};
   config.options = read_options(layers, blocks, config.head_dim);
   if (load.sub_config.empty() && layers.type.empty())
     refuse_stranded_scaling(root, scope, config.options.scaling);
@@ -182,9 +182,9 @@ inline hf::RoPEConfig read_config(const Field& root, const hf::LoadOptions& load
   return config;
 }
 
-inline Names read_layer_types(const Field& root, const hf::LoadOptions& load) {
+inline Names read_layer_types(const Field& root, const LoadOptions& load) {
   const Scope scope = find_scope(root, load.sub_config, load.pairing.has_value());
   return Blocks(scope).layer_types();
 }
 
-}  // namespace posenc::detail::config
+}  // namespace posenc::detail::models::hf

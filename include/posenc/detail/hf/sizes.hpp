@@ -8,12 +8,12 @@
 #include <string_view>
 #include <vector>
 
-#include "posenc/config/field.hpp"
-#include "posenc/config/layers.hpp"
-#include "posenc/config/scope.hpp"
 #include "posenc/detail/base/index.hpp"
+#include "posenc/detail/hf/field.hpp"
+#include "posenc/detail/hf/layers.hpp"
+#include "posenc/detail/hf/scope.hpp"
 
-namespace posenc::detail::config {
+namespace posenc::detail::models::hf {
 
 inline Index width_in(const Field& field) { return static_cast<Index>(field.whole(2, max_width)); }
 
@@ -152,4 +152,4 @@ inline Index read_rotary_dim(const Scope& scope, Index head_dim, const Field& fr
   return rotary_dim;
 }
 
-}  // namespace posenc::detail::config
+}  // namespace posenc::detail::models::hf

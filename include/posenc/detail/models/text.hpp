@@ -10,7 +10,7 @@
 
 #include "posenc/detail/base/checks.hpp"
 
-namespace posenc::detail::config {
+namespace posenc::detail::models {
 
 using Message = std::initializer_list<MessagePiece>;
 
@@ -83,4 +83,4 @@ inline std::string in_quotes(std::string_view text) {
   return joined({"\"", shown_name(text), "\""});
 }
 
-}  // namespace posenc::detail::config
+}  // namespace posenc::detail::models

@@ -5,12 +5,12 @@
 #include <cstdint>
 #include <string_view>
 
-#include "posenc/config/families.hpp"
 #include "posenc/core/pairing.hpp"
+#include "posenc/detail/models/families.hpp"
 
-namespace posenc::detail::config {
+namespace posenc::detail::models {
 
-struct Model {
+struct ModelType {
   std::string_view type;
   Pairing pairing;
   double base;
@@ -32,7 +32,7 @@ inline constexpr Pairing Halves = Pairing::Halves;
 inline constexpr Pairing Interleaved = Pairing::Interleaved;
 
 // clang-format off
-inline constexpr Model models[] = {
+inline constexpr ModelType models[] = {
   //                                                  hidden       head      max
   // model_type               pairing           base      heads    _dim   length  share  family
   {"EvollaModel",             Halves,        500'000, 4096,  32, split,    8192, whole, plain},
@@ -233,4 +233,4 @@ inline constexpr Model models[] = {
 // clang-format on
 
 }  // namespace families
-}  // namespace posenc::detail::config
+}  // namespace posenc::detail::models

@@ -8,10 +8,10 @@
 #include <utility>
 #include <vector>
 
-#include "posenc/config/field.hpp"
-#include "posenc/config/standard_json.hpp"
+#include "posenc/detail/hf/field.hpp"
+#include "posenc/detail/hf/standard_json.hpp"
 
-namespace posenc::detail::config {
+namespace posenc::detail::models::hf {
 
 /// Builds the parsed value. nlohmann/json's own builder hides a repeated key, and tells where a
 /// parse failed only by throwing.
@@ -110,4 +110,4 @@ inline Json parse_json(std::string_view text, const Source& source) {
   return parsed;
 }
 
-}  // namespace posenc::detail::config
+}  // namespace posenc::detail::models::hf

@@ -8,13 +8,13 @@
 #include <string_view>
 #include <vector>
 
-#include "posenc/config/block.hpp"
-#include "posenc/config/field.hpp"
-#include "posenc/config/scope.hpp"
-#include "posenc/config/sizes.hpp"
+#include "posenc/detail/hf/block.hpp"
+#include "posenc/detail/hf/field.hpp"
+#include "posenc/detail/hf/scope.hpp"
+#include "posenc/detail/hf/sizes.hpp"
 #include "posenc/frequencies/scaling.hpp"
 
-namespace posenc::detail::config {
+namespace posenc::detail::models::hf {
 
 inline std::optional<double> optional_positive(const Field& field) {
   return field ? std::optional(field.positive()) : std::nullopt;
@@ -33,12 +33,13 @@ class SchemeReader {
         per_layer_(per_layer),
         type_(block.take_first({"rope_type", "type"})),
         name_(type_ ? type_.text() : "default") {
-    const Layout layout = scope.family().layout;
+    const AxisLayout layout = scope.family().layout;
     if (name_ == "su" || (name_ == "yarn" && scope.family().yarn_is_longrope)) name_ = "longrope";
-    if (name_ == "axial" && (layout == Layout::Axial || layout == Layout::AxialStaggered)) {
+    if (name_ == "axial" && (layout == AxisLayout::Axial || layout == AxisLayout::AxialStaggered)) {
       name_ = "default";
     }
-    if (name_ == "mrope" && (layout != Layout::OneAxis || !scope.is_listed())) name_ = "default";
+    if (name_ == "mrope" && (layout != AxisLayout::OneAxis || !scope.is_listed()))
+      name_ = "default";
   }
 
   [[nodiscard]] const std::string& name() const { return name_; }
@@ -147,4 +148,4 @@ class SchemeReader {
   std::string name_;
 };
 
-}  // namespace posenc::detail::config
+}  // namespace posenc::detail::models::hf

@@ -10,12 +10,15 @@
 #include <utility>
 #include <vector>
 
-#include "posenc/config/json.hpp"
-#include "posenc/config/text.hpp"
+#include "posenc/config/load_options.hpp"
 #include "posenc/detail/base/checks.hpp"
+#include "posenc/detail/hf/json.hpp"
+#include "posenc/detail/models/text.hpp"
 
-namespace posenc::detail::config {
+namespace posenc::detail::models::hf {
 
+using posenc::hf::LoadOptions;
+using posenc::hf::RoPEConfig;
 using Json = nlohmann::json;
 
 /// Where a config came from, and how the caller wants it read.
@@ -155,4 +158,4 @@ class Field {
   std::size_t key_start_ = 0;  ///< In the path. A key may hold dots itself.
 };
 
-}  // namespace posenc::detail::config
+}  // namespace posenc::detail::models::hf

@@ -4,13 +4,13 @@
 #include <array>
 #include <string_view>
 
-namespace posenc::detail::config {
+namespace posenc::detail::models {
 
 /// The spellings of one quantity. The first that a config has wins.
 using Keys = std::array<std::string_view, 2>;
 
 /// Which position axis turns each pair.
-enum class Layout {
+enum class AxisLayout {
   OneAxis,
   Blocked,         ///< t t h h w w
   Alternating,     ///< t h w t h w
@@ -47,7 +47,7 @@ struct Family {
   std::string_view default_block{};  ///< JSON that stands in for an absent RoPE block.
   std::array<LayerRule, 2> layer_rules{};
   Switch rope_switch{};
-  Layout layout = Layout::OneAxis;
+  AxisLayout layout = AxisLayout::OneAxis;
   std::array<int, 3> sections{};  ///< The default mrope_section.
 
   int hidden_multiple = 1;  ///< Attention is this many times as wide as the hidden state.
@@ -69,4 +69,4 @@ struct Family {
   bool turns_backwards = false;
 };
 
-}  // namespace posenc::detail::config
+}  // namespace posenc::detail::models

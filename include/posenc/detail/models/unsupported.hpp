@@ -1,9 +1,9 @@
-// Model types that are known and refused, whatever pairing the caller gives.
+// ModelType types that are known and refused, whatever pairing the caller gives.
 #pragma once
 
 #include <string_view>
 
-namespace posenc::detail::config {
+namespace posenc::detail::models {
 
 struct Unsupported {
   std::string_view types;  ///< Separated by spaces.
@@ -44,4 +44,4 @@ inline constexpr Unsupported unsupported[] = {
      "rotates, if at all, before the query and key projections"},
 };
 
-}  // namespace posenc::detail::config
+}  // namespace posenc::detail::models

@@ -1,9 +1,9 @@
 // The families that the model table refers to.
 #pragma once
 
-#include "posenc/config/family.hpp"
+#include "posenc/detail/models/family.hpp"
 
-namespace posenc::detail::config::families {
+namespace posenc::detail::models::families {
 
 inline constexpr Family plain{};
 
@@ -112,7 +112,7 @@ inline constexpr Family neomme{
     .fraction_keys = {},
     .layer_rules = {{{"full_attention", "rope_theta", 1e6, false, 0.25},
                      {"sliding_attention", "rope_theta", 1e4, false, 1.0}}},
-    .layout = Layout::RowColumn};
+    .layout = AxisLayout::RowColumn};
 inline constexpr Family gemma4{.fraction_keys = {},
                                .default_block = R"({
     "full_attention": {"rope_type": "proportional", "rope_theta": 1e6,
@@ -132,20 +132,20 @@ inline constexpr Family zaya{.fraction_keys = {}, .default_block = R"({
 
 // Several position axes.
 
-inline constexpr Family qwen2_vl{.layout = Layout::Blocked, .sections = {16, 24, 24}};
-inline constexpr Family glm4v{.layout = Layout::Blocked, .sections = {8, 12, 12}};
-inline constexpr Family qwen3_vl{.layout = Layout::Alternating, .sections = {24, 20, 20}};
-inline constexpr Family qwen3_5{.layout = Layout::Alternating, .sections = {11, 11, 10}};
+inline constexpr Family qwen2_vl{.layout = AxisLayout::Blocked, .sections = {16, 24, 24}};
+inline constexpr Family glm4v{.layout = AxisLayout::Blocked, .sections = {8, 12, 12}};
+inline constexpr Family qwen3_vl{.layout = AxisLayout::Alternating, .sections = {24, 20, 20}};
+inline constexpr Family qwen3_5{.layout = AxisLayout::Alternating, .sections = {11, 11, 10}};
 inline constexpr Family cosmos3{.default_block = R"({"rope_theta": 1e8})",
-                                .layout = Layout::Alternating,
+                                .layout = AxisLayout::Alternating,
                                 .sections = {24, 20, 20}};
-inline constexpr Family ernie_vl{.layout = Layout::SpaceThenTime, .sections = {22, 22, 20}};
+inline constexpr Family ernie_vl{.layout = AxisLayout::SpaceThenTime, .sections = {22, 22, 20}};
 inline constexpr Family vision{.heads_keys = {"num_heads", "num_attention_heads"},
                                .head_dim_keys = {},
-                               .layout = Layout::Axial};
+                               .layout = AxisLayout::Axial};
 inline constexpr Family qwen2_vit{.hidden_keys = {"embed_dim"},
                                   .heads_keys = {"num_heads", "num_attention_heads"},
-                                  .layout = Layout::Axial};
-inline constexpr Family pixtral{.layout = Layout::AxialStaggered};
+                                  .layout = AxisLayout::Axial};
+inline constexpr Family pixtral{.layout = AxisLayout::AxialStaggered};
 
-}  // namespace posenc::detail::config::families
+}  // namespace posenc::detail::models::families

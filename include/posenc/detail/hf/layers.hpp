@@ -7,10 +7,10 @@
 #include <string_view>
 #include <vector>
 
-#include "posenc/config/field.hpp"
-#include "posenc/config/scope.hpp"
+#include "posenc/detail/hf/field.hpp"
+#include "posenc/detail/hf/scope.hpp"
 
-namespace posenc::detail::config {
+namespace posenc::detail::models::hf {
 
 inline constexpr std::size_t max_layers = 4096;
 inline constexpr std::size_t max_layer_types = 64;
@@ -91,4 +91,4 @@ inline void require_rope(const Layers& layers) {
   }
 }
 
-}  // namespace posenc::detail::config
+}  // namespace posenc::detail::models::hf

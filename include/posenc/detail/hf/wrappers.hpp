@@ -1,9 +1,9 @@
-// Model types whose config holds the language model's config under a key.
+// ModelType types whose config holds the language model's config under a key.
 #pragma once
 
 #include <string_view>
 
-namespace posenc::detail::config {
+namespace posenc::detail::models::hf {
 
 struct Wrapper {
   std::string_view type;
@@ -133,4 +133,4 @@ struct Alias {
 
 inline constexpr Alias aliases[] = {{"exaone4_5_text", "exaone4"}, {"kimi_k2", "deepseek_v3"}};
 
-}  // namespace posenc::detail::config
+}  // namespace posenc::detail::models::hf
