@@ -30,6 +30,20 @@ TEST(Scaling, NtkKeepsTheFastestPairAndSlowsTheSlowestByAlpha) {
   EXPECT_NEAR(frequency(scaled(64, {}), 31) / frequency(rope, 31), 4.0, 1e-12);
 }
 
+TEST(Scaling, SteppedNtkChangesOnlyWhenTheLengthDoubles) {
+  const auto rope = scaled(128, SteppedNtkScaling{2048});
+  const std::pair<std::int64_t, double> alphas[] = {{1, 1},    {2048, 1}, {2049, 3}, {4096, 3},
+                                                    {4097, 7}, {8192, 7}, {8193, 15}};
+  for (const auto& [length, alpha] : alphas) {
+    const auto at_length = rope.for_length(length);
+    const auto expected = scaled(128, NtkScaling{alpha});
+    EXPECT_EQ(at_length.frequencies()[63], expected.frequencies()[63]) << length;
+  }
+  EXPECT_FALSE(rope.for_length(2049).keys_stale_at(4096));
+  EXPECT_TRUE(rope.for_length(2049).keys_stale_at(4097));
+  EXPECT_REFUSED("trained_length must be at least 1", scaled(8, SteppedNtkScaling{}));
+}
+
 TEST(Scaling, DynamicNtkTakesItsBaseFromTheLength) {
   const auto rope = scaled(128, DynamicNtkScaling{2, 2048});
   EXPECT_NEAR(base_of(rope), 10000, 1e-4);

@@ -28,8 +28,8 @@ class Scaling {
   Scaling& operator=(const Scaling&) = default;
   ~Scaling() = default;
 
-  /// "none", "linear", "ntk", "dynamic", "yarn", "llama3", "longrope", "proportional", "factors"
-  /// or "custom".
+  /// "none", "linear", "ntk", "dynamic", "stepped", "yarn", "llama3", "longrope", "proportional",
+  /// "factors" or "custom".
   [[nodiscard]] std::string_view name() const { return name_; }
 
   /// The parameters, as in `scaling.get<YarnScaling>()`, or null if it is another scheme. They

@@ -28,6 +28,13 @@ struct DynamicNtkScaling {
   std::int64_t trained_length = 0;  ///< Required.
 };
 
+/// Qwen-1's dynamic NTK, which changes only when the length doubles: NtkScaling with alpha = 1 up
+/// to the trained length, 3 up to twice that, 7 up to four times, and so on.
+/// The length comes from `RoPE::for_length`.
+struct SteppedNtkScaling {
+  std::int64_t trained_length = 0;  ///< Required.
+};
+
 /// YaRN (Peng et al., 2023). Pairs that turn more than beta_fast times in the trained length keep
 /// w, those that turn fewer than beta_slow times get w / factor, and a ramp joins the two.
 ///

@@ -69,6 +69,22 @@ inline Frequencies scaled_frequencies(const DynamicNtkScaling& dynamic, const Un
   return result;
 }
 
+inline const char* scheme_name(const SteppedNtkScaling& /*scheme*/) { return "stepped"; }
+
+inline Frequencies scaled_frequencies(const SteppedNtkScaling& stepped, const Unscaled& unscaled) {
+  const char* call = "SteppedNtkScaling";
+  require_at_least(call, "trained_length", stepped.trained_length, 1);
+  const std::int64_t length = unscaled.length.value_or(stepped.trained_length);
+  // 2^(ceil(log2(length / trained_length)) + 1) - 1, in integers so that each step is exact.
+  double alpha = 1.0;
+  for (std::int64_t rest = (length - 1) / stepped.trained_length; rest > 0; rest /= 2) {
+    alpha = 2.0 * alpha + 1.0;
+  }
+  Frequencies result = ntk_frequencies(call, alpha, unscaled);
+  result.max_length = length;
+  return result;
+}
+
 inline const char* scheme_name(const YarnScaling& /*scheme*/) { return "yarn"; }
 
 /// YaRN's m(k), by which a longer context sharpens attention.
