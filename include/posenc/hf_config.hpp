@@ -1,4 +1,5 @@
-// Builds a model's RoPE from its Hugging Face config.json. Needs nlohmann/json 3.9 or later.
+// Reads a model's position encoding from its Hugging Face config.json. Needs nlohmann/json 3.9 or
+// later.
 //
 // Each call takes the path of the file or of the model's folder, or parsed JSON. The result is
 // what the model was trained with, or a posenc::Error that names the file and the key or line.
@@ -14,11 +15,21 @@
 
 #include "posenc/config/load_options.hpp"
 #include "posenc/detail/hf/input.hpp"
-#include "posenc/detail/hf/reader.hpp"
+#include "posenc/detail/hf/model_reader.hpp"
+#include "posenc/detail/hf/rope_reader.hpp"
 #include "posenc/encoders/rope.hpp"
+#include "posenc/models/model_positions.hpp"
 
 namespace posenc::hf {
 
+/// Everything that the model does with positions, layer by layer.
+template <detail::models::hf::PathOrJson Config>
+[[nodiscard]] ModelPositions read_model(const Config& config, const LoadOptions& options = {}) {
+  return ModelPositions(detail::models::hf::with_root("hf::read_model", config, options,
+                                                      detail::models::hf::read_description));
+}
+
+/// One RoPE of the model. It does not say which layers use it, or what else the model does.
 template <class T, detail::models::hf::PathOrJson Config>
 [[nodiscard]] RoPE<T> load_rope(const Config& config, const LoadOptions& options = {}) {
   const RoPEConfig rope = detail::models::hf::with_root("hf::load_rope", config, options,

@@ -1,8 +1,11 @@
 add_executable(posenc_config_tests
-               files_test.cpp inspect_test.cpp limits_test.cpp refusals_test.cpp values_test.cpp)
+               files_test.cpp inspect_test.cpp limits_test.cpp model_test.cpp published_test.cpp
+               refusals_test.cpp values_test.cpp)
 target_include_directories(posenc_config_tests PRIVATE "${PROJECT_SOURCE_DIR}/examples/inspect")
 target_link_libraries(posenc_config_tests PRIVATE
-                      posenc::hf_config posenc_warnings GTest::gmock GTest::gtest_main)
+                      posenc::hf_config posenc_warnings GTest::gmock GTest::gtest_main Threads::Threads)
+# The configs are small, so compiling is nearly all that takes time.
+target_compile_options(posenc_config_tests PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-O0>)
 add_test(NAME config COMMAND posenc_config_tests)
 
 if(NOT MSVC)

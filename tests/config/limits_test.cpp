@@ -42,7 +42,7 @@ class Limits : public File {
       const rlimit limit{rlim_t{128} << 20U, rlim_t{128} << 20U};
       setrlimit(RLIMIT_AS, &limit);
 #endif
-      std::cerr << message_of([&] { return read_rope_config(file); });
+      std::cerr << message_of([&] { return posenc::hf::read_model(file); });
       std::_Exit(0);
     };
     EXPECT_EXIT(read(), testing::ExitedWithCode(0), pattern);
@@ -98,6 +98,9 @@ TEST_F(Limits, LayersAndTheirTypesAreCounted) {
     many["rope_parameters"][std::to_string(type) + "_attention"] = {{"rope_theta", 10}};
   }
   EXPECT_TRUE(refused(many.dump(), "rope_parameters must be keyed by at most 64 layer types"));
+  many = config("llama");
+  for (int key = 0; key < 257; ++key) many["rope_scaling"][std::to_string(key)] = nullptr;
+  EXPECT_TRUE(refused(many.dump(), "rope_scaling must be an object of at most 256 keys"));
 }
 
 }  // namespace

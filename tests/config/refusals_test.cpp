@@ -69,10 +69,11 @@ TEST(Refusal, NamesTheCallTheSourceTheKeyAndTheValue) {
 
 TEST(Refusal, UnknownModelTypes) {
   expect_refused({
-      {"novel", R"("rope_theta": 1e4)", R"(model_type "novel" is unknown, and a config does not)"},
-      {"novel", "", "is unknown, and the config has no RoPE keys; if the model has RoPE, set"},
+      {"novel", R"("rope_theta": 1e4)",
+       R"(model_type "novel" is unknown, and the config does not)"},
+      {"novel", "", "is unknown, and the config states no RoPE base"},
       {"novel", R"("text_config": {})",
-       "text_config.model_type is missing; if this is a model's config, set .pairing"},
+       "text_config.model_type is missing, and the config states no RoPE base"},
       {"llava", "", "text_config is missing"},
   });
   expect_refused({{"novel", "", "hidden_size is missing"},
@@ -167,9 +168,9 @@ TEST(Refusal, BadSchemes) {
 TEST(Refusal, NoKeyOfTheBlockIsDropped) {
   expect_refused({
       {"llama", R"("rope_scaling": {"factor": 4})",
-       R"(rope_scaling.factor is 4, which posenc does not apply under rope_type "default"; )"
-       R"(to load the rest, name "factor" in .handled_keys)"},
-      {"llama", R"("rope_scaling": {"type": "yarn", "factor": 4, "attn_factor": 0.8})",
+       R"(rope_scaling.factor is 4, which posenc does not apply under rope_type "default". If your )"
+       R"(own code applies it, or the weights were trained without it, name "factor" in .handled_keys)"},
+      {"llama", R"("rope_scaling": {"type": "linear", "factor": 4, "attn_factor": 0.8})",
        "rope_scaling.attn_factor is 0.8"},
       {"llama", R"("rope_scaling": {"type": "dynamic", "factor": 1, "alpha": 1000})", "alpha is"},
       {"llama", R"("rope_scaling": {"mrope_section": [16, 24, 24]})", "mrope_section is a list"},
@@ -208,11 +209,13 @@ TEST(Refusal, ShowsControlCharactersAndBrokenUtf8AsText) {
 TEST(Refusal, KeysThatTheModelWouldPassOver) {
   expect_refused({
       {"llama", R"("partial_rotary_factor": 0.5)", "but this model's code rotates whole heads"},
-      {"minimax_m2", R"("rotary_dim": 64)", "rotary_dim is 64, but this model's code passes over"},
+      {"llama", R"("rotary_dim": 64)", "rotary_dim is 64, but this model's code passes over"},
+      {"minimax_m2", R"("rotary_dim": 64, "partial_rotary_factor": 1)",
+       "rotary_dim is 64 of 128 channels, but partial_rotary_factor is 1"},
       {"gpt_neox", R"("partial_rotary_factor": 0.5)", "passes over it and rotates 24 channels"},
       {"gpt_neox", R"("rope_theta": 5e5)", "passes over it and uses 10000"},
       {"gpt_neox", R"("head_dim": 32)", "head_dim is 32, but this model's code derives 96"},
-      {"dbrx", R"("attn_config": {"rope_theta": 5e5})", "attn_config.rope_theta is 500000"},
+      {"llama", R"("attn_config": {"rope_theta": 5e5})", "attn_config.rope_theta is 500000"},
       {"apertus", R"("rope_theta": 5e5)", "passes over it and uses 12000000"},
       {"deepseek_v3", R"("partial_rotary_factor": 0.5)", "rotates all 64 channels of its slice"},
       {"roformer", R"("rotary_value": true)", "so values rotate as well"},

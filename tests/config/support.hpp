@@ -1,14 +1,12 @@
 #pragma once
 
-#include <gtest/gtest.h>
-
 #include <filesystem>
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <string>
-#include <string_view>
 
-#include "posenc/core/error.hpp"
+#include "outcomes.hpp"
+#include "posenc/hf_config.hpp"
 
 namespace config_test {
 
@@ -26,21 +24,9 @@ inline json reference(const std::string& name) {
   return json::parse(std::ifstream(std::filesystem::path(POSENC_TEST_DATA) / (name + ".json")));
 }
 
-template <class Call>
-std::string message_of(Call call) {
-  try {
-    static_cast<void>(call());
-  } catch (const posenc::Error& error) {
-    return error.what();
-  }
-  return "no error";
-}
-
-template <class Call>
-testing::AssertionResult fails_with(std::string_view part, Call call) {
-  const std::string message = message_of(call);
-  if (message.find(part) != std::string::npos) return testing::AssertionSuccess();
-  return testing::AssertionFailure() << "wanted: " << part << "\n   got: " << message;
+inline posenc::ModelPositions model(const std::string& model_type, const std::string& keys = "",
+                                    const posenc::hf::LoadOptions& options = {}) {
+  return posenc::hf::read_model(config(model_type, keys), options);
 }
 
 }  // namespace config_test

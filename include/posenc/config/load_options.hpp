@@ -4,14 +4,14 @@
 #include <string>
 #include <vector>
 
+#include "posenc/core/index.hpp"
 #include "posenc/core/pairing.hpp"
-#include "posenc/detail/base/index.hpp"
 #include "posenc/frequencies/rope_options.hpp"
 
 namespace posenc::hf {
 
 struct LoadOptions {
-  /// Such as "sliding_attention". Required where layer types differ in their RoPE.
+  /// Such as "sliding_attention". `load_rope` needs it where layer types differ in their RoPE.
   std::string layer_type{};
   /// For weights that were permuted, or a model type that posenc does not know.
   std::optional<Pairing> pairing{};
@@ -19,6 +19,9 @@ struct LoadOptions {
   std::vector<std::string> handled_keys{};
   /// A part other than the language model, such as "vision_config". Dots go deeper.
   std::string sub_config{};
+  /// Reads the model as this type, whatever its config says. It is for configs that cannot tell two
+  /// models apart, and for an unknown type that has the position code of a known one.
+  std::string model_type{};
 };
 
 /// What a config says about RoPE: the arguments of `RoPE`'s constructor.

@@ -14,6 +14,14 @@
 
 namespace posenc::detail::models::hf {
 
+/// A block is gone through once for each kind of layer, so its size has a limit of its own.
+inline Field small_block(Field block) {
+  constexpr std::size_t max_keys = 256;
+  block.expect(block.keys().size() <= max_keys,
+               joined({"an object of at most ", max_keys, " keys"}));
+  return block;
+}
+
 /// One layer type's parameters. In older configs they are spread over two objects.
 class Block {
  public:
@@ -38,7 +46,9 @@ class Block {
         const Field value = part[key];
         if (!value || contains(taken_, key) || changes_nothing(key, value)) continue;
         if (key == "llama_4_scaling_beta") {
-          value.refuse({"which scales queries by their position, outside RoPE"});
+          value.refuse(
+              {"which scales queries by their position, outside RoPE; read_model gives that scale "
+               "for Ministral 3 and Mistral 4"});
         }
         value.refuse({"which posenc does not apply under rope_type ", in_quotes(scheme)});
       }
@@ -64,8 +74,8 @@ class Blocks {
  public:
   explicit Blocks(const Scope& scope)
       : scope_(scope),
-        scaling_(scope["rope_scaling"]),
-        main_(scope["rope_parameters"]),
+        scaling_(small_block(scope["rope_scaling"])),
+        main_(small_block(scope["rope_parameters"])),
         replaced_(main_.source(), nullptr) {
     const Family& family = scope.family();
     const bool has_scaling = !scaling_.keys().empty();
@@ -122,20 +132,21 @@ class Blocks {
     source.fail({".layer_type must be one of ", listed(known), ", got ", in_quotes(wanted)});
   }
 
-  [[nodiscard]] const LayerRule* rule_for(std::string_view layer_type) const {
-    for (const LayerRule& rule : scope_.family().layer_rules) {
-      if (has_rules() && rule.name == layer_type) return &rule;
-    }
-    return nullptr;
-  }
-
   [[nodiscard]] Block block_for(std::string_view layer_type) const {
     if (!has_rules() && !is_keyed(main_)) return Block({main_});
-    const Field own = main_[layer_type];
-    const LayerRule* rule = rule_for(layer_type);
-    if (rule == nullptr && !own) own.fail({"is null, so these layers have no RoPE"});
-    if (rule != nullptr && rule->takes_rope_scaling && scaling_) return Block({scaling_, own});
+    const Field own = small_block(own_block(layer_type));
+    const bool has_rule = scope_.family().rule_for(layer_type) != nullptr;
+    if (!has_rule && own.is_null()) own.fail({"is null, so these layers have no RoPE"});
+    own.expect(has_rule || own, "an object");
+    if (has_rule && scaling_ && scope_.family().scales(layer_type)) return Block({scaling_, own});
     return Block({own});
+  }
+
+  /// Whether the config says with a null that these layers have no RoPE.
+  [[nodiscard]] bool switches_rope_off(std::string_view layer_type) const {
+    if (is_keyed(main_) && !has_rules()) return main_[layer_type].is_null();
+    if (!scope_.family().null_base_is_no_rope || main_["rope_theta"]) return false;
+    return main_["rope_theta"].is_null() || scope_["rope_theta"].is_null();
   }
 
   /// The rope_parameters that a rope_scaling took the place of, if any.
@@ -146,17 +157,23 @@ class Blocks {
  private:
   [[nodiscard]] bool has_rules() const { return !scope_.family().layer_rules[0].name.empty(); }
 
+  [[nodiscard]] Field own_block(std::string_view layer_type) const {
+    const LayerRule* rule = scope_.family().rule_for(layer_type);
+    return main_[rule != nullptr && !rule->block_key.empty() ? rule->block_key : layer_type];
+  }
+
   static bool is_keyed(const Field& block) {
     const auto keys = block.keys();
     return std::any_of(keys.begin(), keys.end(), [&](std::string_view key) {
-      return (key.ends_with("attention") || key.starts_with("hybrid")) && block[key].is_object();
+      return (key.ends_with("attention") || key.starts_with("hybrid") || key == "compress") &&
+             block[key].is_object();
     });
   }
 
   [[nodiscard]] Names defined_types() const {
     Names names;
     for (const LayerRule& rule : scope_.family().layer_rules) {
-      if (has_rules()) names.emplace_back(rule.name);
+      if (!rule.name.empty()) names.emplace_back(rule.name);
     }
     if (!is_keyed(main_)) return names;
     main_.expect(main_.keys().size() <= max_layer_types,
@@ -165,6 +182,8 @@ class Blocks {
       const Field block = main_[key];
       // transformers can leave these two beside the blocks when it saves a config.
       if ((key == "rope_type" && block.is("default")) || (key == "rope_theta" && !block)) continue;
+      // Laguna's configs have this one there too, where no code reads it.
+      if (key == "original_max_position_embeddings") continue;
       if (block && !block.is_object()) block.refuse({"outside the block of any layer type"});
       if (!has_rules()) names.emplace_back(key);
     }

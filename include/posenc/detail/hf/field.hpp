@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,6 +14,7 @@
 #include "posenc/config/load_options.hpp"
 #include "posenc/detail/base/checks.hpp"
 #include "posenc/detail/hf/json.hpp"
+#include "posenc/detail/models/origin.hpp"
 #include "posenc/detail/models/text.hpp"
 
 namespace posenc::detail::models::hf {
@@ -22,14 +24,18 @@ using posenc::hf::RoPEConfig;
 using Json = nlohmann::json;
 
 /// Where a config came from, and how the caller wants it read.
-struct Source {
-  std::string_view call;
-  std::string name;
-  std::span<const std::string> handled_keys{};
+struct Source : Origin {
+  Source(std::string_view caller, std::string file, std::span<const std::string> handled = {})
+      : Origin{caller, std::move(file)}, handled_keys(handled) {}
 
-  [[noreturn]] void fail(Message message) const {
-    detail::fail(call, {excerpt(name, 4096), ": ", joined(message)});
+  [[nodiscard]] bool handles(std::string_view key) const {
+    return std::any_of(handled_keys.begin(), handled_keys.end(),
+                       [&](const std::string& handled) { return is_named(key, handled); });
   }
+
+  std::span<const std::string> handled_keys;
+  /// The values that have been looked up by name, so that the others can be reported.
+  mutable std::set<const Json*> values_read;
 };
 
 /// A place in a config, which may be empty. A null counts as empty, as does a handled key.
@@ -42,6 +48,8 @@ class Field {
   [[nodiscard]] bool is_null() const { return value_ != nullptr && value_->is_null(); }
   [[nodiscard]] bool is_object() const { return value_ != nullptr && value_->is_object(); }
   [[nodiscard]] bool is_list() const { return value_ != nullptr && value_->is_array(); }
+  [[nodiscard]] bool is_text() const { return value_ != nullptr && value_->is_string(); }
+  [[nodiscard]] std::string_view key() const& { return std::string_view(path_).substr(key_start_); }
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] const Source& source() const { return *source_; }
 
@@ -50,18 +58,27 @@ class Field {
 
   /// As `is`, without a copy of the text.
   [[nodiscard]] bool is_text(std::string_view wanted) const {
-    return value_ != nullptr && value_->is_string() && text() == wanted;
+    return is_text() && text() == wanted;
   }
 
   Field operator[](std::string_view key) const {
+    Field child = peek(key);
+    if (child) source_->values_read.insert(child.value_);
+    return child;
+  }
+
+  [[nodiscard]] bool was_read(std::string_view key) const {
+    return source_->values_read.contains(peek(key).value_);
+  }
+
+  /// Looks a key up without counting it as read.
+  [[nodiscard]] Field peek(std::string_view key) const {
     const std::string shown_key = shown_name(key);
     Field child(*source_, nullptr, joined({path_, path_.empty() ? "" : ".", shown_key}));
     child.key_start_ = child.path_.size() - shown_key.size();
     if (!*this || key.empty()) return child;
     expect(is_object(), "an object");
-    for (const std::string& handled : source_->handled_keys) {
-      if (is_named(key, handled)) return child;
-    }
+    if (source_->handles(key)) return child;
     const auto found = value_->find(std::string(key));
     if (found == value_->end()) return child;
     if (found->is_discarded()) child.fail({"is written more than once, with different values"});
@@ -89,6 +106,16 @@ class Field {
             joined({path_, "[", index, "]"})};
   }
 
+  /// For a list that must hold only numbers.
+  [[nodiscard]] bool has_number(double wanted) const {
+    for (std::size_t index = 0; index < size(); ++index) {
+      const Json& entry = (*value_)[index];
+      if ((entry.is_number_integer() ? entry.get<double>() : item(index).number()) == wanted)
+        return true;
+    }
+    return false;
+  }
+
   [[nodiscard]] const std::string& text() const {
     expect(*this && value_->is_string(), "a string");
     return value_->get_ref<const std::string&>();
@@ -105,6 +132,9 @@ class Field {
     expect(!value_->is_number_float() || is_finite(value_->get_ref<const double&>()), "finite");
     return value_->get<double>();
   }
+
+  /// For a flag that some configs write as a number.
+  [[nodiscard]] bool is_nonzero() const { return is(true) || (!is(false) && number() != 0.0); }
 
   [[nodiscard]] double positive() const {
     expect(number() > 0.0, "above 0");
@@ -139,8 +169,9 @@ class Field {
 
   /// For a key that would change the result, and that posenc does not apply.
   [[noreturn]] void refuse(Message why) const {
-    fail({"is ", shown(), ", ", joined(why), "; to load the rest, name \"",
-          path_.substr(key_start_), "\" in .handled_keys"});
+    fail({"is ", shown(), ", ", joined(why),
+          ". If your own code applies it, or the weights were trained without it, name \"", key(),
+          "\" in .handled_keys"});
   }
 
   [[nodiscard]] std::string shown() const {

@@ -20,35 +20,26 @@ inline std::filesystem::path config_file(const std::filesystem::path& file_or_fo
   return folder ? file_or_folder / "config.json" : file_or_folder;
 }
 
-/// In UTF-8, because `string()` can throw on Windows.
-inline std::string name_of(const std::filesystem::path& file) {
-  const auto name = file.u8string();
-  return {name.begin(), name.end()};
-}
-
 inline std::string read_file(const std::filesystem::path& file, const Source& source) {
-  const auto check_size = [&](std::uintmax_t bytes) {
-    if (bytes > max_file_bytes) source.fail({"the file is larger than the limit of 16 MiB"});
-  };
   std::error_code error;
   const auto status = std::filesystem::status(file, error);
   if (error && source.name.starts_with('{')) {
     detail::fail(source.call, {"a string is taken as a path; parse JSON text with nlohmann::json"});
   }
   if (error) source.fail({"cannot be opened: ", error.message()});
-  std::string text;
-  if (const auto bytes = std::filesystem::file_size(file, error); !error) {
-    check_size(bytes);
-    text.reserve(static_cast<std::size_t>(bytes));
-  }
 
-  // A pipe has no size, so the limit is checked again on the way.
   std::ifstream stream;
   if (!std::filesystem::is_directory(status)) stream.open(file, std::ios::binary);
+  std::string text;
+  const std::uintmax_t size = std::filesystem::file_size(file, error);
+  if (!error && size <= max_file_bytes) text.reserve(static_cast<std::size_t>(size));
+  // The limit is checked on the way, because a pipe has no size.
   std::array<char, 4096> chunk{};
   while (stream.read(chunk.data(), std::ssize(chunk)).gcount() > 0) {
     text.append(chunk.data(), static_cast<std::size_t>(stream.gcount()));
-    check_size(text.size());
+    if (text.starts_with("GGUF"))
+      source.fail({"this is a GGUF file; use posenc::gguf::read_model"});
+    if (text.size() > max_file_bytes) source.fail({"the file is larger than the limit of 16 MiB"});
   }
   if (!stream.is_open() || stream.bad()) source.fail({"cannot be read as a file"});
   return text;

@@ -86,9 +86,7 @@ inline void check_is_text(std::string_view text, const Source& source) {
   if (std::all_of(text.begin(), text.end(), is_blank)) {
     source.fail({"the file is empty"});
   }
-  if (text.starts_with("version https://git-lfs")) {
-    source.fail({"this is a Git LFS pointer, not the file; run git lfs pull"});
-  }
+  source.refuse_lfs_pointer(text);
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     source.fail({"the file is UTF-16 or UTF-32; save it as UTF-8"});
   }

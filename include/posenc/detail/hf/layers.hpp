@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,8 +14,9 @@
 
 namespace posenc::detail::models::hf {
 
-inline constexpr std::size_t max_layers = 4096;
 inline constexpr std::size_t max_layer_types = 64;
+
+inline constexpr Keys layer_types_keys{"layer_types", "layers_block_type"};
 
 using Names = std::vector<std::string>;
 
@@ -36,6 +39,41 @@ inline std::size_t layers_in(const Field& list) {
   return list.size();
 }
 
+/// Whether a list of layer numbers, which may be absent, has this one.
+inline bool lists_layer(const Field& list, std::size_t layer) {
+  if (!list) return false;
+  layers_in(list);
+  return list.has_number(static_cast<double>(layer));
+}
+
+inline std::size_t layer_count(const Scope& scope) {
+  const auto within_limit = [](const Field& count) {
+    return static_cast<std::size_t>(count.whole(1, max_layers));
+  };
+  const Field count = scope.first_of(scope.family().layers_keys);
+  const Field types = scope.first_of(layer_types_keys);
+  // Each of LongCat's layers attends twice, and transformers may count those instead.
+  if (const Field halves = scope["num_hidden_layers"];
+      scope.speaks(Dialect::Longcat) && !count && halves) {
+    return (within_limit(halves) + 1) / 2;
+  }
+  if (!count && types && layers_in(types) > 0) return types.size();
+  if (!count && scope.model->layers != 0) return static_cast<std::size_t>(scope.model->layers);
+  if (!scope.speaks(Dialect::Hrm) || scope["num_layers_per_stack"]) return within_limit(count);
+
+  // HRM passes through two stacks many times, and each pass has a KV cache and counts as a layer.
+  const auto cycles = [&](const char* key, std::uint64_t usual) {
+    return scope[key] ? within_limit(scope[key]) : usual;
+  };
+  const std::uint64_t passes =
+      within_limit(count) * cycles("H_cycles", 2) * (cycles("L_cycles", 3) + 1);
+  count.expect(passes <= max_layers, joined({"few enough for ", max_layers, " passes in all"}));
+  return static_cast<std::size_t>(passes);
+}
+
+/// Models with local layers have a window by default.
+inline bool has_window(const Scope& scope) { return !scope["sliding_window"].is_null(); }
+
 /// The distinct entries of layer_types, sorted.
 inline Names written_layer_types(const Scope& scope) {
   const Field list = scope["layer_types"];
@@ -50,11 +88,13 @@ inline Names written_layer_types(const Scope& scope) {
 struct Layers {
   const Scope& scope;
   std::string type;
+  std::optional<std::size_t> index{};  ///< Narrows them to one, when the whole model is described.
 
   /// True as well if the config does not say.
-  [[nodiscard]] bool may_include(std::size_t index) const {
+  [[nodiscard]] bool may_include(std::size_t layer) const {
+    if (index) return layer == *index;
     const Field types = scope["layer_types"];
-    return type.empty() || !types || types.item(index).is_text(type);
+    return type.empty() || !types || types.item(layer).is_text(type);
   }
 
   /// The entry of a per-layer list that these layers share. Zeros mark layers without RoPE.
@@ -66,7 +106,7 @@ struct Layers {
       if (!shared) shared = entry;
       if (shared.number() != entry.number()) {
         entry.fail({"is ", entry.shown(), " but ", shared.path(), " is ", shared.shown(),
-                    "; set .layer_type to a type whose layers agree"});
+                    "; use read_model, or set .layer_type to a type whose layers agree"});
       }
     }
     if (!shared) list.fail({"gives these layers no RoPE"});
@@ -74,20 +114,25 @@ struct Layers {
   }
 };
 
-/// Refuses a model, or a type of layer, that does not rotate.
-inline void require_rope(const Layers& layers) {
-  const Scope& scope = layers.scope;
-  const Family& family = scope.family();
-  if (const Switch& choice = family.rope_switch; !choice.key.empty()) {
-    const Field written = scope[choice.key];
-    if (written ? !written.is(Json::parse(choice.on)) : !choice.on_by_default) {
-      scope.fail({"has no RoPE unless ", written.path(), " is ", choice.on});
-    }
+inline std::string_view instead_of_rope(const Family& family) {
+  if (family.bias == Bias::T5Encoder || family.bias == Bias::T5Decoder) {
+    return "it learns relative positions (see T5Bias)";
   }
-  const bool skips_global = family.global_layers_skip &&
-                            !(family.windowless_rotates && scope["sliding_window"].is_null());
-  if (layers.type == "linear_attention" || (layers.type == "full_attention" && skips_global)) {
-    scope.fail({"has no RoPE in its ", layers.type, " layers"});
+  if (family.bias != Bias::None) return "it biases the scores (see ALiBi)";
+  if (family.table.kind == Table::Kind::None) return "its recurrent layers carry the order";
+  return family.table.kind == Table::Kind::Sinusoidal
+             ? "it adds a table of positions (see SinusoidalPE)"
+             : "it adds a table of positions (see LearnedPE)";
+}
+
+inline void require_rope(const Scope& scope) {
+  const Family& family = scope.family();
+  if (family.rotating == Rotating::None) {
+    scope.fail({"has no RoPE: ", instead_of_rope(family), "; read_model describes it"});
+  }
+  if (!scope.rope_is_on()) {
+    scope.fail({"has no RoPE unless ", scope[family.rope_switch.key].path(), " is ",
+                family.rope_switch.on});
   }
 }
 

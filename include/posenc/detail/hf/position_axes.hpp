@@ -8,7 +8,7 @@
 #include "posenc/detail/hf/block.hpp"
 #include "posenc/detail/hf/field.hpp"
 #include "posenc/detail/hf/scope.hpp"
-#include "posenc/frequencies/axes.hpp"
+#include "posenc/frequencies/rope_options.hpp"
 
 namespace posenc::detail::models::hf {
 
@@ -49,6 +49,28 @@ inline Axes two_in_turn(Index pairs, Index count, int first) {
   return Axes::of_pairs(axes);
 }
 
+/// For the axial layouts that Axes has no name for. The axes, in this order, each get an equal run
+/// of pairs that spans the whole range of frequencies. Channels that are left over do not rotate.
+inline void lay_out_axial(const Scope& scope, const std::vector<int>& order, Index pairs,
+                          RoPEOptions& options) {
+  const Index run = pairs / std::ssize(order);
+  if (run == 0 || options.scaling.name() != "none") {
+    scope.fail({"needs a pair for each of its ", order.size(), " axes, and takes no scaling"});
+  }
+  CustomFrequencies custom;
+  std::vector<int> axes;
+  for (const int axis : order) {
+    for (const double frequency :
+         geometric_frequencies(options.base, run, static_cast<double>(run))) {
+      custom.frequencies.push_back(frequency);
+      axes.push_back(axis);
+    }
+  }
+  options.rotary_dim = 2 * std::ssize(axes);
+  options.scaling = custom;
+  options.axes = Axes::of_pairs(axes);
+}
+
 inline Axes read_axes(const Scope& scope, Block& block, Index pairs) {
   const AxisLayout layout = read_layout(scope, block);
   if (layout == AxisLayout::OneAxis) return {};
@@ -62,6 +84,18 @@ inline Axes read_axes(const Scope& scope, Block& block, Index pairs) {
   if (layout == AxisLayout::Alternating) return Axes::alternating(sections);
   if (sections[0] != sections[1]) written.fail({"must give rows and columns equal sections"});
   return two_in_turn(pairs, sections[0] + sections[1], 1);
+}
+
+/// Call it once the other options are known.
+inline void add_axes(const Scope& scope, Block& block, Index pairs, RoPEOptions& options) {
+  const AxisLayout layout = scope.family().layout;
+  if (layout == AxisLayout::AxialColumnFirst) {
+    lay_out_axial(scope, {1, 0}, pairs, options);
+  } else if (layout == AxisLayout::AxialWithTime) {
+    lay_out_axial(scope, {0, 1, 2}, pairs, options);
+  } else {
+    options.axes = read_axes(scope, block, pairs);
+  }
 }
 
 }  // namespace posenc::detail::models::hf

@@ -35,17 +35,23 @@ class SchemeReader {
         name_(type_ ? type_.text() : "default") {
     const AxisLayout layout = scope.family().layout;
     if (name_ == "su" || (name_ == "yarn" && scope.family().yarn_is_longrope)) name_ = "longrope";
-    if (name_ == "axial" && (layout == AxisLayout::Axial || layout == AxisLayout::AxialStaggered)) {
+    if (name_ == "axial" && is_axial_layout(layout)) {
       name_ = "default";
     }
+    if (name_ == "deepseek_yarn" && head_part(scope) == HeadPart::Latent) name_ = "yarn";
     if (name_ == "mrope" && (layout != AxisLayout::OneAxis || !scope.is_listed()))
       name_ = "default";
   }
 
   [[nodiscard]] const std::string& name() const { return name_; }
 
-  /// Only "proportional" uses the fraction.
-  Scaling read(Index pairs, double fraction) {
+  /// Only "proportional" uses the fraction, and only GTE's "ntk" changes the base.
+  Scaling read(Index pairs, double fraction, double& base) {
+    if (name_ == "ntk" && scope_.speaks(Dialect::Gte)) {
+      // (base * factor)^(-i / pairs) / factor^(1 / pairs): unlike NtkScaling, it slows pair 0 too.
+      base *= factor();
+      return LinearScaling{.factor = std::pow(factor(), 1.0 / static_cast<double>(pairs))};
+    }
     if (name_ == "default") return {};
     if (name_ == "linear") return LinearScaling{.factor = factor()};
     if (name_ == "dynamic") return dynamic();
@@ -101,13 +107,18 @@ class SchemeReader {
                      .mscale = nonzero_or(block_.take("mscale"), 0.0),
                      .mscale_all_dim = nonzero_or(block_.take("mscale_all_dim"), 0.0),
                      .attention_factor = optional_positive(block_.take("attention_factor"))};
-    if (is_latent(scope_)) return yarn;
+    if (!yarn.attention_factor && scope_.family().yarn_keeps_magnitude) yarn.attention_factor = 1.0;
+    const auto m = [&](double k) { return yarn_magnitude(yarn.factor, k); };
+    const bool has_mscales = yarn.mscale > 0.0 && yarn.mscale_all_dim > 0.0;
+    const double magnitude = has_mscales ? m(yarn.mscale) / m(yarn.mscale_all_dim) : m(1.0);
+    // The YaRN authors' code and vLLM multiply the magnitude by this key. transformers drops it.
+    if (!yarn.attention_factor && block_.take("attn_factor")) {
+      yarn.attention_factor = block_.take("attn_factor").positive() * magnitude;
+    }
+    if (head_part(scope_) == HeadPart::Latent) return yarn;
 
     // Other attention layers leave the softmax alone, so the mscales only set the magnitude.
-    const auto m = [&](double k) { return yarn_magnitude(yarn.factor, k); };
-    if (!yarn.attention_factor && yarn.mscale > 0.0 && yarn.mscale_all_dim > 0.0) {
-      yarn.attention_factor = m(yarn.mscale) / m(yarn.mscale_all_dim);
-    }
+    if (!yarn.attention_factor && has_mscales) yarn.attention_factor = magnitude;
     yarn.mscale = yarn.mscale_all_dim = 0.0;
     return yarn;
   }

@@ -1,4 +1,4 @@
-// Finds the part of a config that describes the model, and that model's row of the table.
+// Finds the part of a config that describes the model, and that model's row of the tables.
 #pragma once
 
 #include <algorithm>
@@ -7,28 +7,15 @@
 #include <string_view>
 
 #include "posenc/detail/hf/field.hpp"
-#include "posenc/detail/hf/json_text.hpp"
+#include "posenc/detail/hf/standard_json.hpp"
+#include "posenc/detail/hf/variants.hpp"
 #include "posenc/detail/hf/wrappers.hpp"
-#include "posenc/detail/models/rotary_types.hpp"
+#include "posenc/detail/models/lookup.hpp"
 #include "posenc/detail/models/unsupported.hpp"
 
 namespace posenc::detail::models::hf {
 
-inline constexpr ModelType unlisted_model{"",  Pairing::Halves,   10'000, 0, 0, split, 0,
-                                          1.0, families::unlisted};
-
-template <class Row, std::size_t Rows>
-const Row* find_type(const Row (&table)[Rows], std::string_view type) {
-  const Row* row = std::find_if(table, table + Rows, [&](const Row& r) { return r.type == type; });
-  return row != table + Rows ? row : nullptr;
-}
-
-inline bool has_word(std::string_view words, char separator, std::string_view word) {
-  const auto enclosed = [&](std::string_view text) {
-    return separator + std::string(text) + separator;
-  };
-  return enclosed(words).find(enclosed(word)) != std::string::npos;
-}
+inline constexpr ModelType unlisted_model = families::own_code("", families::unlisted);
 
 inline bool mentions_rope(std::string_view key) {
   return has_word(key, '_', "rope") || has_word(key, '_', "rotary");
@@ -39,10 +26,16 @@ struct Scope {
   Field object;
   std::string type;
   const ModelType* model = &unlisted_model;
+  const Family* variant = nullptr;         ///< In place of the row's family.
   std::shared_ptr<const Json> defaults{};  ///< From a wrapper.
+  /// Whether the model runs the code in transformers, so that a key that it passes over is idle.
+  bool has_known_code = false;
 
-  [[nodiscard]] const Family& family() const { return model->family; }
+  [[nodiscard]] const Family& family() const {
+    return variant != nullptr ? *variant : model->family;
+  }
   [[nodiscard]] bool is_listed() const { return model != &unlisted_model; }
+  [[nodiscard]] bool speaks(Dialect dialect) const { return family().dialect == dialect; }
 
   Field operator[](std::string_view key) const {
     const Field own = object[key];
@@ -50,7 +43,18 @@ struct Scope {
   }
 
   [[nodiscard]] Field first_of(const Keys& keys) const {
-    return !(*this)[keys[0]] && (*this)[keys[1]] ? (*this)[keys[1]] : (*this)[keys[0]];
+    for (const std::string_view key : keys) {
+      if (Field value = (*this)[key]) return value;
+    }
+    return (*this)[keys[0]];
+  }
+
+  /// Whether the model's own switch, if it has one, selects RoPE.
+  [[nodiscard]] bool rope_is_on() const {
+    const Switch& choice = family().rope_switch;
+    if (choice.key.empty()) return true;
+    const Field written = (*this)[choice.key];
+    return written ? written.is(Json::parse(choice.on)) : choice.on_by_default;
   }
 
   [[noreturn]] void fail(Message message) const {
@@ -75,8 +79,11 @@ inline Scope descend_path(Scope scope, std::string_view path) {
     std::string_view assumed_type;
     if (const Wrapper* wrapper = find_type(wrappers, scope.type)) {
       if (key == wrapper->text_key) assumed_type = wrapper->text_type;
+      if (key == wrapper->encoder_key) assumed_type = wrapper->encoder_type;
       if (key == "vision_config") assumed_type = wrapper->vision_type;
     }
+    // Its Pixtral tower is stored interleaved, unlike any other, so the tower's type would mislead.
+    if (scope.type == "mistral_large4") scope.fail({reason_in(unsupported, scope.type)});
     scope = descend(scope, key, assumed_type);
   }
   return scope;
@@ -87,23 +94,38 @@ inline bool is_vision_tower(const Field& object) {
   return (object["patch_size"] || object["depth"]) && !object["vocab_size"];
 }
 
-inline void refuse_if_unsupported(const Scope& scope) {
-  for (const Unsupported& group : unsupported) {
-    if (has_word(group.types, ' ', scope.type)) scope.fail({group.reason});
+/// Where a config that is not laid out as `wrappers` says keeps its language model, if anywhere.
+inline std::string_view language_model_key(const Field& object) {
+  if (object["text_config"]) return "text_config";
+  if (object["num_attention_heads"]) return "";
+  for (const char* key : {"llm_config", "language_config", "llm_cfg", "thinker_config"}) {
+    if (object[key]) return key;
   }
+  return "";
+}
+
+inline void refuse_if_unsupported(const Scope& scope, std::string_view type) {
+  const std::string_view reason = reason_in(unsupported, type);
+  if (!reason.empty()) scope.fail({reason});
 }
 
 inline Scope unwrap(Scope scope) {
   for (int depth = 0; depth < max_nesting; ++depth) {
+    refuse_if_unsupported(scope, scope.type);
     const Wrapper* wrapper = find_type(wrappers, scope.type);
-    refuse_if_unsupported(scope);
-    if (wrapper == nullptr) {
-      if (!scope.object["text_config"]) return scope;
-      scope = descend(scope, "text_config", "");
-    } else if (!scope.object[wrapper->text_key] && is_vision_tower(scope.object) &&
-               !wrapper->vision_type.empty()) {
+    const bool as_listed = wrapper != nullptr && scope.object[wrapper->text_key];
+    // Qwen3-ASR was published with a thinker_config, which transformers has since dropped.
+    const bool is_listed_layout =
+        as_listed || (wrapper != nullptr && !scope.object["thinker_config"]);
+    const std::string_view other_key = is_listed_layout ? "" : language_model_key(scope.object);
+    if (!other_key.empty()) {
+      scope = descend(scope, other_key, "");
+    } else if (wrapper == nullptr) {
+      return scope;
+    } else if (!as_listed && is_vision_tower(scope.object) && !wrapper->vision_type.empty()) {
       scope.type = wrapper->vision_type;
-    } else if (!scope.object[wrapper->text_key] && wrapper->may_be_flat) {
+    } else if (!as_listed &&
+               wrapper->is_flat(static_cast<bool>(scope.object["num_attention_heads"]))) {
       scope.type = wrapper->text_type;
     } else {
       scope = descend(scope, wrapper->text_key, wrapper->text_type);
@@ -115,26 +137,52 @@ inline Scope unwrap(Scope scope) {
   scope.object.source().fail({"nesting is limited to ", max_nesting, " levels"});
 }
 
+/// A pairing is offered only where the config states the rest, since defaults live in the code.
 [[noreturn]] inline void fail_unlisted(const Scope& scope) {
-  const char* remedy = "set .pairing to Pairing::Halves or Pairing::Interleaved";
-  if (scope.type.empty())
-    scope["model_type"].fail({"is missing; if this is a model's config, ", remedy});
-  const auto keys = scope.object.keys();
-  if (std::any_of(keys.begin(), keys.end(), mentions_rope)) {
-    scope.fail({"is unknown, and a config does not say how channels pair; ", remedy});
-  }
-  scope.fail({"is unknown, and the config has no RoPE keys; if the model has RoPE, ", remedy});
+  const bool states_base = scope.first_of(families::unlisted.base_keys) || scope["rope_parameters"];
+  const char* rest =
+      states_base
+          ? "does not say how channels pair. If the model's code applies the config's RoPE "
+            "keys as Llama's does, set .pairing to Pairing::Halves or Pairing::Interleaved, "
+            "whichever that code uses"
+          : "states no RoPE base, so only the model's code can tell how it encodes positions";
+  if (scope.type.empty()) scope["model_type"].fail({"is missing, and the config ", rest});
+  scope.fail({"is unknown, and the config ", rest});
 }
 
-inline Scope find_scope(const Field& root, std::string_view sub_config, bool pairing_given) {
+inline Scope top_scope(const Field& root) {
   root.expect(root.is_object(), "an object");
   const Field type = root["model_type"];
-  Scope scope = unwrap(descend_path({root, type ? type.text() : ""}, sub_config));
-  if (const Alias* alias = find_type(aliases, scope.type)) scope.type = alias->means;
+  return {root, type ? type.text() : ""};
+}
 
-  if (const ModelType* model = find_type(families::models, scope.type)) scope.model = model;
-  if (!scope.is_listed() && !pairing_given) fail_unlisted(scope);
+/// Unwraps a part of a config, and looks its type up.
+inline Scope identify(const Scope& part, const LoadOptions& options) {
+  Scope scope = unwrap(part);
+  if (const Alias* alias = find_type(aliases, scope.type)) scope.type = alias->means;
+  if (!options.model_type.empty()) scope.type = options.model_type;
+
+  const std::string_view variant = variant_of(scope.object, scope.type);
+  refuse_if_unsupported(scope, variant);
+  const ModelType* model = find_model_type(variant);
+  scope.has_known_code = model != nullptr && options.model_type.empty() &&
+                         find_type(families::own_code_types, variant) == nullptr;
+  if (model == nullptr && !options.model_type.empty()) {
+    scope.object.source().fail(
+        {"the given .model_type must be a known model that wraps no other, got ",
+         in_quotes(scope.type)});
+  }
+  if (model == nullptr && !options.pairing) {
+    model = find_model_type(type_of_architecture(scope.object));
+    if (model == nullptr) fail_unlisted(scope);
+    scope.type = model->type;
+  }
+  if (model != nullptr) scope.model = model;
   return scope;
+}
+
+inline Scope find_scope(const Field& root, const LoadOptions& options) {
+  return identify(descend_path(top_scope(root), options.sub_config), options);
 }
 
 }  // namespace posenc::detail::models::hf

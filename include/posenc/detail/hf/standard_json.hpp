@@ -65,7 +65,7 @@ inline std::string_view first_token(std::string_view rest) {
 inline bool overflows(std::string_view word) {
   const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
   const bool may_overflow = word.size() > 300 || word.find_first_of("eE") != std::string_view::npos;
-  if (!may_overflow || !(is_digit(word[0]) || word[0] == '-') || Json::accept(word)) return false;
+  if (!may_overflow || (!is_digit(word[0]) && word[0] != '-') || Json::accept(word)) return false;
   std::string same_form;
   for (const char c : word) {
     if (!is_digit(c) || !same_form.ends_with('1')) same_form += is_digit(c) ? '1' : c;
@@ -113,7 +113,8 @@ void for_each_token(std::string_view text, const Source& source, Use use) {
   std::size_t values = 0;
   for (std::size_t at = 0; at < text.size();) {
     const std::size_t blank = blank_length(text.substr(at));
-    if ((at += blank) == text.size()) return;
+    at += blank;
+    if (at == text.size()) return;
     const std::string_view token = first_token(text.substr(at));
     const auto refuse = [&](Message why) {
       source.fail({"line ", line_at(text, at), ": ", joined(why)});

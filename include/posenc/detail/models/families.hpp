@@ -1,78 +1,210 @@
-// The families that the model table refers to.
+// The families of models with RoPE, which the tables of model types refer to.
 #pragma once
 
 #include "posenc/detail/models/family.hpp"
+#include "posenc/detail/models/table_types.hpp"
 
 namespace posenc::detail::models::families {
 
+inline constexpr Note indexer{
+    "indexer",
+    "The sparse attention's indexer rotates its own queries and keys, and may pair and place the "
+    "channels differently from the attention."};
+inline constexpr Note halves_indexer{
+    "indexer",
+    "The sparse attention's indexer rotates its own queries and keys at the attention's "
+    "frequencies, but pairs by halves, on the leading channels."};
+inline constexpr Note resized_table{
+    "position_embedding", "The tower also adds a learned table, which it fits to each image."};
+inline constexpr Note class_angles{"class_pos_emb",
+                                   "The class token turns by angles that are learned."};
+
 inline constexpr Family plain{};
 
-/// For a model type that the table lacks: every spelling that has only one meaning.
-inline constexpr Family unlisted{.hidden_keys = {"hidden_size", "n_embd"},
+/// For a model type that the tables lack: every spelling that has only one meaning.
+inline constexpr Family unlisted{.layers_keys = {"num_hidden_layers", "n_layer", "num_layers"},
+                                 .hidden_keys = {"hidden_size", "n_embd"},
                                  .heads_keys = {"num_attention_heads", "n_head"},
                                  .head_dim_keys = {"qk_rope_head_dim", "head_dim"},
                                  .max_positions_keys = {"max_position_embeddings", "n_positions"},
                                  .base_keys = {"rope_theta", "rotary_emb_base"},
-                                 .fraction_keys = {"partial_rotary_factor", "rotary_pct"}};
+                                 .fraction_keys = {"partial_rotary_factor", "rotary_pct"},
+                                 .reads_rotary_dim = true};
 
 // Other names for the usual keys.
 
-inline constexpr Family bamba{.fraction_keys = {}};
-inline constexpr Family dbrx{.hidden_keys = {"d_model", "hidden_size"},
+inline constexpr Family dbrx{.dialect = Dialect::Dbrx,
+                             .layers_keys = {"num_hidden_layers", "n_layers"},
+                             .hidden_keys = {"d_model", "hidden_size"},
                              .heads_keys = {"n_heads", "num_attention_heads"},
                              .max_positions_keys = {"max_seq_len", "max_position_embeddings"}};
 inline constexpr Family derived{.head_dim_keys = {}};
-inline constexpr Family gptj{.hidden_keys = {"n_embd", "hidden_size"},
+inline constexpr Family exaone3{.layers_keys = {"num_hidden_layers", "num_layers"}};
+inline constexpr Family gptj{.layers_keys = {"num_hidden_layers", "n_layer"},
+                             .hidden_keys = {"n_embd", "hidden_size"},
                              .heads_keys = {"n_head", "num_attention_heads"},
                              .head_dim_keys = {},
                              .base_keys = {},
                              .fraction_keys = {},
                              .rotary_dim = 64,
-                             .has_block = false};
+                             .has_block = false,
+                             .reads_rotary_dim = true};
+inline constexpr Family gemma2{.pattern = {"sf"}};
+inline constexpr Family hrm{.dialect = Dialect::Hrm};
 inline constexpr Family jetmoe{.head_dim_keys = {"head_dim", "kv_channels"}};
+inline constexpr Family longcat{.head_part = HeadPart::Latent,
+                                .dialect = Dialect::Longcat,
+                                .layers_keys = {"num_layers"},
+                                .head_dim_keys = {"qk_rope_head_dim"}};
+inline constexpr Family moonshine_encoder{
+    .layers_keys = {"encoder_num_hidden_layers"},
+    .heads_keys = {"encoder_num_attention_heads", "num_attention_heads"}};
 inline constexpr Family moonshine{
+    .encoder = &moonshine_encoder,
+    .layers_keys = {"num_hidden_layers", "decoder_num_hidden_layers"},
     .heads_keys = {"decoder_num_attention_heads", "num_attention_heads"}};
 inline constexpr Family neox{
     .head_dim_keys = {}, .base_keys = {"rotary_emb_base"}, .fraction_keys = {"rotary_pct"}};
+inline constexpr Family nomic{.dialect = Dialect::Nomic,
+                              .layers_keys = {"num_hidden_layers", "n_layer"},
+                              .hidden_keys = {"hidden_size", "n_embd"},
+                              .heads_keys = {"num_attention_heads", "n_head"},
+                              .base_keys = {"rope_theta", "rotary_emb_base"},
+                              .interleave_key = "rotary_emb_interleaved"};
+inline constexpr Family with_width{.reads_rotary_dim = true};
 
-// RoPE is optional, or is left out of some layers.
+// RoPE is optional.
 
-inline constexpr Family esm{.rope_switch = {"position_embedding_type", R"("rotary")"},
-                            .has_block = false};
-inline constexpr Family falcon{.hidden_keys = {"n_embed", "hidden_size"},
+inline constexpr Family esm{
+    .rope_switch = {"position_embedding_type", R"("rotary")", false, &roberta}, .has_block = false};
+inline constexpr Family falcon{.layers_keys = falcon_alibi.layers_keys,
+                               .hidden_keys = falcon_alibi.hidden_keys,
+                               .heads_keys = falcon_alibi.heads_keys,
                                .head_dim_keys = {},
-                               .rope_switch = {"alibi", "false", true}};
-inline constexpr Family granite4{.rope_switch = {"position_embedding_type", R"("rope")"}};
-inline constexpr Family own_bases{.reads_layer_bases = true};
-inline constexpr Family local_only{.global_layers_skip = true};
-inline constexpr Family exaone{.global_layers_skip = true, .windowless_rotates = true};
-inline constexpr Family cohere_moe{.reads_rope_scaling = false, .global_layers_skip = true};
-inline constexpr Family olmo_nope{.null_base_is_no_rope = true};
-inline constexpr Family zamba2{.head_dim_keys = {"attention_head_dim", "head_dim"},
-                               .rope_switch = {"use_mem_rope", "true"},
-                               .hidden_multiple = 2};
+                               .rope_switch = {"alibi", "false", true, &falcon_alibi}};
+inline constexpr Family granite4{.pattern = {"l"},
+                                 .rope_switch = {"position_embedding_type", R"("rope")"}};
+inline constexpr Family gte{.dialect = Dialect::Gte,
+                            .rope_switch = {"position_embedding_type", R"("rope")", true, &bert}};
+inline constexpr Family olmo_nope{.pattern = {"lllf"}, .null_base_is_no_rope = true};
+inline constexpr Family zamba2{
+    .pattern = {.cycle = "l", .first = "llllllflllllflllllflllllflllllflllllflllllfllllflllf"},
+    .head_dim_keys = {"attention_head_dim", "head_dim"},
+    .rope_switch = {"use_mem_rope", "true"},
+    .hidden_multiple = 2};
+
+// Some attention layers have no RoPE.
+
+inline constexpr Family afmoe{.rotating = Rotating::Local,
+                              .pattern = {"sssf", "global_attn_every_n_layers"}};
+inline constexpr Family beam{
+    .rotating = Rotating::Local,
+    .pattern = {.cycle = "sssssf", .ends_full = true},
+    .query_scale = {QueryScale::Kind::Power, 0.1, 2048, 1, /*skips_rope_layers=*/true},
+    .default_block = R"({"sliding_attention": {"rope_theta": 1e4}, "full_attention": null})"};
+inline constexpr Family cohere2{.rotating = Rotating::LocalOrNone,
+                                .pattern = {"sssf", "sliding_window_pattern"}};
+inline constexpr Family cohere_moe{.rotating = Rotating::LocalOrNone,
+                                   .pattern = cohere2.pattern,
+                                   .dialect = Dialect::CohereMoe,
+                                   .reads_rope_scaling = false};
+inline constexpr Family ergo{.rotating = Rotating::Local,
+                             .pattern = {"sssf", "global_attention_every_n_layers"}};
+inline constexpr Family exaone4{.rotating = Rotating::LocalOrEvery, .pattern = cohere2.pattern};
+inline constexpr Family flint{.rotating = Rotating::LocalOrNone,
+                              .pattern = {.cycle = "sfss", .first = "ff", .ends_full = true}};
+inline constexpr Family kolibri{.rotating = Rotating::Local, .pattern = {"ssssf"}};
+inline constexpr Family kolibri_dsa{.rotating = Rotating::Local, .pattern = {"ssssi"}};
+inline constexpr Family lara{.rotating = Rotating::Local, .pattern = {"lslfs"}};
+inline constexpr Family smollm3{.pattern = {"sssf", "no_rope_layer_interval"},
+                                .rope_flags_key = "no_rope_layers"};
+inline constexpr Family llama4{
+    .rotating = Rotating::Local,
+    .pattern = smollm3.pattern,
+    .rope_flags_key = smollm3.rope_flags_key,
+    .query_scale = {QueryScale::Kind::LogSteps, 0.1, 8192, 1, /*skips_rope_layers=*/true},
+    .dialect = Dialect::Llama4};
+inline constexpr Family muse{.rotating = Rotating::Local,
+                             .pattern = {.cycle = "fsss", .counts_from_end = true},
+                             .rope_flags_key = "layer_rope_theta"};
+inline constexpr Family muse_spark{.rotating = muse.rotating,
+                                   .pattern = muse.pattern,
+                                   .rope_flags_key = muse.rope_flags_key,
+                                   .default_block = R"({"rope_theta": 5e5})"};
+inline constexpr Family own_bases{.rope_flags_key = "layer_rope_theta", .reads_layer_bases = true};
+
+// Some layers have no self-attention.
+
+inline constexpr Family bamba{.dialect = Dialect::Bamba, .fraction_keys = {}};
+inline constexpr Family griffin{.pattern = {"lls"}, .dialect = Dialect::RecurrentGemma};
+inline constexpr Family lfm2{.dialect = Dialect::Lfm2};
+inline constexpr Family minimax{
+    .pattern = {"fl"}, .dialect = Dialect::MiniMax, .reads_rotary_dim = true};
+inline constexpr Family mllama{.dialect = Dialect::Mllama};
+inline constexpr Family qwen3_next{.pattern = {"lllf", "full_attention_interval"}};
 
 // Rotations and scalings of their own.
 
 inline constexpr Family hunyuan{.reads_alpha = true};
+inline constexpr Family minimax_m3{.notes = {indexer}, .reads_rotary_dim = true};
+inline constexpr Family molmo2{.dialect = Dialect::Molmo2};
 inline constexpr Family nanochat{.turns_backwards = true};
 inline constexpr Family phi3{.trained_length = 4096, .yarn_is_longrope = true};
 inline constexpr Family phimoe{.reads_length_mscales = true};
 inline constexpr Family roformer{.head_dim_keys = {}, .base_keys = {}, .has_block = false};
 
-// Latent attention.
+// A rotary slice at the end of each head.
 
-inline constexpr Family latent{.head_dim_keys = {"qk_rope_head_dim"}, .latent = true};
-inline constexpr Family deepseek{
-    .head_dim_keys = {"qk_rope_head_dim"}, .latent = true, .reads_interleave = true};
-inline constexpr Family glm_lite{
-    .head_dim_keys = {"head_dim", "qk_rope_head_dim"}, .latent = true, .reads_interleave = true};
-inline constexpr Family mistral4{.head_dim_keys = {"qk_rope_head_dim"},
+constexpr Family latent_attention(Note note = {}, std::string_view interleave_key = {}) {
+  return {.head_part = HeadPart::Latent,
+          .notes = {note},
+          .head_dim_keys = {"qk_rope_head_dim"},
+          .interleave_key = interleave_key};
+}
+
+inline constexpr Family latent = latent_attention();
+inline constexpr Family latent_dsa = latent_attention(indexer);
+inline constexpr Family deepseek = latent_attention({}, "rope_interleave");
+inline constexpr Family deepseek32 = latent_attention(halves_indexer);
+inline constexpr Family bailing3{
+    .pattern = {"lllllf", "layer_group_size"},
+    .head_part = HeadPart::Latent,
+    .head_dim_keys = {"qk_rope_head_dim"},
+    .max_positions_keys = {"max_position_embeddings", "model_max_length"}};
+inline constexpr Family glm_lite{.head_part = HeadPart::Latent,
+                                 .head_dim_keys = {"head_dim", "qk_rope_head_dim"},
+                                 .interleave_key = "rope_interleave"};
+inline constexpr Family mistral4{.head_part = HeadPart::Latent,
+                                 .query_scale = {QueryScale::Kind::LogSteps},
+                                 .dialect = Dialect::Ministral3,
+                                 .head_dim_keys = {"qk_rope_head_dim"},
+                                 .interleave_key = "rope_interleave",
                                  .default_block = R"({
     "rope_type": "yarn", "rope_theta": 1e4, "factor": 128, "mscale": 1, "mscale_all_dim": 1,
-    "original_max_position_embeddings": 8192, "llama_4_scaling_beta": 0.1})",
-                                 .latent = true,
-                                 .reads_interleave = true};
+    "original_max_position_embeddings": 8192, "llama_4_scaling_beta": 0.1})"};
+inline constexpr Family dots3{.pattern = {.cycle = "siss", .first = "ii"},
+                              .layer_rules = {{{"indexed_attention", "rope_theta", 8e7},
+                                               {"full_attention", "rope_theta", 8e7},
+                                               {"sliding_attention", "swa_rope_theta", 5e4}}},
+                              .head_part = HeadPart::PlainLatent,
+                              .notes = {indexer},
+                              .dialect = Dialect::Dots3,
+                              .head_dim_keys = {"qk_rope_head_dim"}};
+inline constexpr Family deepseek4{
+    .layer_rules = {{{"compressed_sparse_attention", "compress_rope_theta", 16e4, 0, "compress"},
+                     {"heavily_compressed_attention", "compress_rope_theta", 16e4, 0, "compress"},
+                     {"sliding_attention", "rope_theta", 1e4, 0, "main"}}},
+    .sliding_is_unscaled = true,
+    .head_part = HeadPart::Tail,
+    .yarn_keeps_magnitude = true,
+    .notes = {{{"attention output",
+                "Keys also serve as values, so each layer undoes the rotation on its output, at "
+                "the query's position. RoPE::backward does that."},
+               {"compressor",
+                "Compressed keys and the indexer rotate by their layer's RoPE, a compressed key at "
+                "the position of its first token."}}},
+    .dialect = Dialect::DeepseekV4,
+    .head_dim_keys = {"qk_rope_head_dim"}};
 
 // A block that applies when the config has none.
 
@@ -82,70 +214,143 @@ inline constexpr Family apertus{.default_block = R"({
 inline constexpr Family cwm{.default_block = R"({
     "rope_type": "llama3", "rope_theta": 1e6, "factor": 16, "low_freq_factor": 1,
     "high_freq_factor": 4, "original_max_position_embeddings": 8192})"};
-inline constexpr Family gpt_oss{.default_block = R"({
+inline constexpr Family gpt_oss{.pattern = {"sf"}, .default_block = R"({
     "rope_type": "yarn", "factor": 32, "truncate": false,
     "original_max_position_embeddings": 4096})"};
 inline constexpr Family higgs{.default_block = R"({
     "rope_type": "llama3", "rope_theta": 5e5, "factor": 32, "low_freq_factor": 0.125,
     "high_freq_factor": 0.5, "original_max_position_embeddings": 1024})"};
-inline constexpr Family ministral3{.default_block = R"({
+inline constexpr Family ministral3{.query_scale = {QueryScale::Kind::LogSteps},
+                                   .dialect = Dialect::Ministral3,
+                                   .default_block = R"({
     "rope_type": "yarn", "rope_theta": 1e6, "factor": 16, "mscale": 1, "mscale_all_dim": 1,
     "original_max_position_embeddings": 16384, "llama_4_scaling_beta": 0.1})"};
-inline constexpr Family streaming{.default_block =
-                                      R"({"rope_theta": 1e4, "partial_rotary_factor": 0.8})"};
-inline constexpr Family pe_audio{.default_block = R"({"rope_theta": 2e4})"};
+inline constexpr Family streaming{
+    .notes = {{{"position_embedding",
+                "The decoder adds a learned table to the encoder's output."}}},
+    .default_block = R"({"rope_theta": 1e4, "partial_rotary_factor": 0.8})"};
+inline constexpr Family transcribe{.default_block =
+                                       R"({"rope_theta": 1e4, "partial_rotary_factor": 0.5})"};
 
 // A RoPE for each layer type.
 
-inline constexpr Family gemma3{
-    .layer_rules = {{{"full_attention", "rope_theta", 1e6, true},
-                     {"sliding_attention", "rope_local_base_freq", 1e4, false}}}};
+constexpr Family gemma3_with(LayerPattern pattern) {
+  return {.pattern = pattern,
+          .layer_rules = {{{"full_attention", "rope_theta", 1e6},
+                           {"sliding_attention", "rope_local_base_freq", 1e4}}},
+          .sliding_is_unscaled = true};
+}
+
+/// The config must key its block by layer type, or have none.
+constexpr Family keyed(LayerPattern pattern, std::string_view default_block,
+                       int global_head_dim = 0) {
+  return {.pattern = pattern,
+          .sliding_is_unscaled = true,
+          .fraction_keys = {},
+          .default_block = default_block,
+          .global_head_dim = global_head_dim};
+}
+
+inline constexpr Family gemma3 = gemma3_with({"sssssf", "sliding_window_pattern"});
+inline constexpr Family gemma3n = gemma3_with({"ssssf"});
 inline constexpr Family modernbert{
-    .layer_rules = {{{"full_attention", "global_rope_theta", 16e4, true},
-                     {"sliding_attention", "local_rope_theta", 1e4, true}}}};
-inline constexpr Family olmo3{.layer_rules = {{{"full_attention", "rope_theta", 5e5, true},
-                                               {"sliding_attention", "", 5e5, false}}}};
-inline constexpr Family step3{.fraction_keys = {"partial_rotary_factors"},
-                              .layer_rules = {{{"full_attention", "rope_theta", 1e4, true},
-                                               {"sliding_attention", "rope_theta", 1e4, false}}}};
-inline constexpr Family neomme{
-    .fraction_keys = {},
-    .layer_rules = {{{"full_attention", "rope_theta", 1e6, false, 0.25},
-                     {"sliding_attention", "rope_theta", 1e4, false, 1.0}}},
-    .layout = AxisLayout::RowColumn};
-inline constexpr Family gemma4{.fraction_keys = {},
-                               .default_block = R"({
+    .pattern = {"fss", "global_attn_every_n_layers"},
+    .layer_rules = {{{"full_attention", "global_rope_theta", 16e4},
+                     {"sliding_attention", "local_rope_theta", 1e4}}}};
+inline constexpr Family olmo3{.pattern = {"sssf"},
+                              .layer_rules = {{{"full_attention", "rope_theta", 5e5},
+                                               {"sliding_attention", "rope_theta", 5e5}}},
+                              .sliding_is_unscaled = true};
+inline constexpr Family step3{.layer_rules = {{{"full_attention", "rope_theta", 1e4},
+                                               {"sliding_attention", "rope_theta", 1e4}}},
+                              .sliding_is_unscaled = true,
+                              .fraction_keys = {"partial_rotary_factors"}};
+inline constexpr Family neomme{.pattern = {.cycle = "sssssf", .ends_full = true},
+                               .layer_rules = {{{"full_attention", "rope_theta", 1e6, 0.25},
+                                                {"sliding_attention", "rope_theta", 1e4, 1.0}}},
+                               .layout = AxisLayout::RowColumn,
+                               .fraction_keys = {}};
+inline constexpr Family mimo{.pattern = {.cycle = "sssssf", .first = "f"},
+                             .layer_rules = {{{"full_attention", "rope_theta", 5e6},
+                                              {"sliding_attention", "swa_rope_theta", 1e4}}},
+                             .sliding_is_unscaled = true,
+                             .dialect = Dialect::Mimo};
+inline constexpr Family gemma4 = keyed({.cycle = "sssssf", .ends_full = true}, R"({
     "full_attention": {"rope_type": "proportional", "rope_theta": 1e6,
                        "partial_rotary_factor": 0.25},
     "sliding_attention": {"rope_theta": 1e4}})",
-                               .global_head_dim = 512};
-inline constexpr Family laguna{.fraction_keys = {}, .default_block = R"({
+                                       512);
+inline constexpr Family gemma_embed =
+    keyed({.cycle = "sssssf", .period_key = "sliding_window_pattern", .ends_full = true}, R"({
+    "full_attention": {"rope_theta": 1e6}, "sliding_attention": {"rope_theta": 1e4}})",
+          512);
+inline constexpr Family dory = keyed({"sssf"}, R"({
+    "full_attention": {"rope_theta": 1e7}, "sliding_attention": {"rope_theta": 1e4}})");
+inline constexpr Family laguna = keyed({}, R"({
     "full_attention": {"rope_theta": 5e5, "partial_rotary_factor": 0.5},
-    "sliding_attention": {"rope_theta": 1e4, "partial_rotary_factor": 1}})"};
-inline constexpr Family mellum{.fraction_keys = {}, .default_block = R"({
-    "full_attention": {"rope_theta": 5e5}, "sliding_attention": {"rope_theta": 1e4}})"};
-inline constexpr Family mimo{.fraction_keys = {}, .default_block = R"({
-    "full_attention": {"rope_theta": 5e6}, "sliding_attention": {"rope_theta": 1e4}})"};
-inline constexpr Family zaya{.fraction_keys = {}, .default_block = R"({
+    "sliding_attention": {"rope_theta": 1e4, "partial_rotary_factor": 1}})");
+inline constexpr Family lfm3 = keyed({.cycle = "slfl", .first = "l"}, R"({
+    "full_attention": {"rope_type": "proportional", "rope_theta": 1e6,
+                       "partial_rotary_factor": 0.5},
+    "sliding_attention": {"rope_theta": 1e4}})");
+inline constexpr Family liquid_encoder = keyed({.cycle = "fl", .first = "l"}, R"({
+    "full_attention": {"rope_theta": 1e6}})");
+inline constexpr Family liquid_decoder = keyed({.cycle = "sl", .first = "l"}, R"({
+    "sliding_attention": {"rope_theta": 1e6}})");
+inline constexpr Family mellum = keyed({}, R"({
+    "full_attention": {"rope_theta": 5e5}, "sliding_attention": {"rope_theta": 1e4}})");
+inline constexpr Family ultrabert = keyed({"ssf"}, R"({
+    "full_attention": {"rope_theta": 256e4}, "sliding_attention": {"rope_theta": 1e4}})");
+inline constexpr Family zaya = keyed({}, R"({
     "hybrid": {"rope_theta": 5e6, "partial_rotary_factor": 0.5},
-    "hybrid_sliding": {"rope_theta": 1e4, "partial_rotary_factor": 0.5}})"};
+    "hybrid_sliding": {"rope_theta": 1e4, "partial_rotary_factor": 0.5}})");
 
 // Several position axes.
 
 inline constexpr Family qwen2_vl{.layout = AxisLayout::Blocked, .sections = {16, 24, 24}};
 inline constexpr Family glm4v{.layout = AxisLayout::Blocked, .sections = {8, 12, 12}};
 inline constexpr Family qwen3_vl{.layout = AxisLayout::Alternating, .sections = {24, 20, 20}};
-inline constexpr Family qwen3_5{.layout = AxisLayout::Alternating, .sections = {11, 11, 10}};
-inline constexpr Family cosmos3{.default_block = R"({"rope_theta": 1e8})",
-                                .layout = AxisLayout::Alternating,
-                                .sections = {24, 20, 20}};
+inline constexpr Family qwen3_5{
+    .pattern = qwen3_next.pattern, .layout = AxisLayout::Alternating, .sections = {11, 11, 10}};
+inline constexpr Family qwen4{.pattern = {"llli", "full_attention_interval"},
+                              .layout = AxisLayout::Alternating,
+                              .sections = {11, 11, 10},
+                              .notes = {indexer}};
+inline constexpr Family cosmos3{.layout = AxisLayout::Alternating,
+                                .sections = {24, 20, 20},
+                                .default_block = R"({"rope_theta": 1e8})"};
 inline constexpr Family ernie_vl{.layout = AxisLayout::SpaceThenTime, .sections = {22, 22, 20}};
-inline constexpr Family vision{.heads_keys = {"num_heads", "num_attention_heads"},
-                               .head_dim_keys = {},
-                               .layout = AxisLayout::Axial};
-inline constexpr Family qwen2_vit{.hidden_keys = {"embed_dim"},
-                                  .heads_keys = {"num_heads", "num_attention_heads"},
-                                  .layout = AxisLayout::Axial};
+inline constexpr Family hy_vl{.head_part = HeadPart::Latent,
+                              .layout = AxisLayout::Alternating,
+                              .sections = {24, 20, 20},
+                              .notes = {indexer},
+                              .head_dim_keys = {"qk_rope_head_dim"},
+                              .default_block = R"({"mrope_section": [12, 10, 10]})"};
+
+// Vision towers.
+
+constexpr Family tower(AxisLayout layout, Note note = {}, int first_position = 0,
+                       LayerPattern pattern = {}) {
+  return {.pattern = pattern,
+          .layout = layout,
+          .first_position = first_position,
+          .notes = {note},
+          .layers_keys = {"depth", "num_hidden_layers"},
+          .heads_keys = {"num_heads", "num_attention_heads"},
+          .head_dim_keys = {}};
+}
+
+inline constexpr Family vision = tower(AxisLayout::Axial);
+inline constexpr Family vision_table = tower(AxisLayout::Axial, resized_table);
+inline constexpr Family class_vit = tower(AxisLayout::Axial, class_angles);
+inline constexpr Family column_vit = tower(AxisLayout::AxialColumnFirst, resized_table);
+inline constexpr Family muse_vit = tower(AxisLayout::AxialColumnFirst, resized_table, 1);
+inline constexpr Family lfm3_vit = tower(AxisLayout::Axial, {}, 0, {.cycle = "fl", .first = "l"});
+inline constexpr Family video_vit = tower(AxisLayout::AxialWithTime);
+inline constexpr Family qwen2_vit{.layout = AxisLayout::Axial,
+                                  .layers_keys = vision.layers_keys,
+                                  .hidden_keys = {"embed_dim"},
+                                  .heads_keys = vision.heads_keys};
 inline constexpr Family pixtral{.layout = AxisLayout::AxialStaggered};
 
 }  // namespace posenc::detail::models::families

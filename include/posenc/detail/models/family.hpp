@@ -1,23 +1,79 @@
-// The ways in which a group of models departs from Llama's config.
+// The ways in which a group of models departs from Llama.
 #pragma once
 
 #include <array>
 #include <string_view>
 
-namespace posenc::detail::models {
+#include "posenc/core/pairing.hpp"
+#include "posenc/detail/models/layer_pattern.hpp"
+#include "posenc/detail/models/query_scale.hpp"
+#include "posenc/frequencies/sinusoidal_options.hpp"
 
-/// The spellings of one quantity. The first that a config has wins.
-using Keys = std::array<std::string_view, 2>;
+namespace posenc::detail::models {
 
 /// Which position axis turns each pair.
 enum class AxisLayout {
   OneAxis,
-  Blocked,         ///< t t h h w w
-  Alternating,     ///< t h w t h w
-  SpaceThenTime,   ///< h w h w t t, from sections in the order h, w, t
-  RowColumn,       ///< h w h w h w
-  Axial,           ///< h h h w w w
-  AxialStaggered,  ///< The same, with Pixtral's frequencies.
+  Blocked,           ///< t t h h w w
+  Alternating,       ///< t h w t h w
+  SpaceThenTime,     ///< h w h w t t, from sections in the order h, w, t
+  RowColumn,         ///< h w h w h w
+  Axial,             ///< h h h w w w, each axis over the whole range of frequencies
+  AxialStaggered,    ///< The same, with Pixtral's frequencies.
+  AxialColumnFirst,  ///< w w w h h h
+  AxialWithTime,     ///< t t h h w w, in equal thirds of a head
+};
+
+inline bool is_axial_layout(AxisLayout layout) {
+  return layout == AxisLayout::Axial || layout == AxisLayout::AxialStaggered ||
+         layout == AxisLayout::AxialColumnFirst || layout == AxisLayout::AxialWithTime;
+}
+
+/// Which channels of a head the RoPE is given.
+enum class HeadPart {
+  Whole,
+  Latent,       ///< DeepSeek's attention: a slice at the end, and YaRN also scales the softmax.
+  PlainLatent,  ///< The same slice, and the softmax is left alone.
+  Tail,         ///< Likewise, but the config states the whole head's width in place of the rest's.
+};
+
+/// Which attention layers have a RoPE.
+enum class Rotating {
+  Every,
+  None,
+  Local,         ///< Those with a sliding or chunked window, by their type.
+  LocalOrNone,   ///< The same, but none if the model has no window.
+  LocalOrEvery,  ///< The same, but all if the model has no window.
+};
+
+/// What is added to the embeddings.
+struct Table {
+  enum class Kind { None, Learned, Patches, Sinusoidal };
+
+  Kind kind = Kind::None;
+  int reserved_rows = 0;  ///< Stored before the first position: BART's 2, or a ViT's class row.
+  int padding_row = -1;   ///< Or its default, if the config's pad_token_id gives it.
+  bool follows_pad_token = false;
+  bool counts_from_padding =
+      false;  ///< As in fairseq: position 0 is the row after the padding row.
+  Pairing layout = Pairing::Halves;
+  Spacing spacing = Spacing::Paper;
+  int patch_size = 0;  ///< The default. The default image is 224 pixels wide.
+};
+
+/// What is added to the scores.
+enum class Bias {
+  None,
+  Alibi,
+  ScaledAlibi,  ///< Falcon adds it before the softmax scale.
+  T5Encoder,
+  T5Decoder,
+};
+
+/// Something that the model does with positions and that posenc does not apply.
+struct Note {
+  std::string_view name{};
+  std::string_view effect{};
 };
 
 /// One layer type of a model whose older configs keep each type's base at the top level.
@@ -25,48 +81,143 @@ struct LayerRule {
   std::string_view name{};
   std::string_view base_key{};
   double base = 0.0;
-  bool takes_rope_scaling = false;
-  double fraction = 0.0;  ///< Replaces the model's default, unless 0.
+  double fraction = 0.0;         ///< Replaces the model's default, unless 0.
+  std::string_view block_key{};  ///< In rope_parameters, if it is not the name.
 };
 
-/// A key that decides whether the model uses RoPE at all.
+struct Family;
+
+/// A config key that decides whether the model uses RoPE at all.
 struct Switch {
   std::string_view key{};
   std::string_view on{};  ///< The value that selects RoPE, as JSON.
   bool on_by_default = false;
+  const Family* otherwise = nullptr;  ///< Null if it then has no position encoding.
 };
 
+/// Config keys that only one family has, which the config reader has code for.
+enum class Dialect {
+  Standard,
+  Bamba,
+  ChatGlm2,
+  ChatGlm3,
+  CohereMoe,
+  Dbrx,
+  DeepseekV4,
+  Dots3,
+  Gte,
+  Hrm,
+  Lfm2,
+  Llama4,
+  Longcat,
+  Mimo,
+  MiniMax,
+  Ministral3,
+  Mllama,
+  Molmo2,
+  Mpt,
+  NemotronNas,
+  Nomic,
+  Phi3Small,
+  Qwen1,
+  RecurrentGemma,
+};
+
+/// The spellings of one quantity. The first that a config has wins.
+using Keys = std::array<std::string_view, 3>;
+
 struct Family {
+  // What the model does. Both readers use this part.
+
+  Rotating rotating = Rotating::Every;
+  LayerPattern pattern{};
+  /// A config key with a number for each layer, 0 where there is no RoPE. Where a file has no such
+  /// list, the pattern's full layers have none, whatever types the file gives them.
+  std::string_view rope_flags_key{};
+  std::array<LayerRule, 3> layer_rules{};
+  bool sliding_is_unscaled = false;  ///< The scaling is not for sliding layers.
+  HeadPart head_part = HeadPart::Whole;
+  AxisLayout layout = AxisLayout::OneAxis;
+  std::array<int, 3> sections{};  ///< The default mrope_section.
+  int first_position = 0;
+  bool turns_backwards = false;
+  bool yarn_keeps_magnitude = false;  ///< Its attention factor is 1.
+  QueryScale query_scale{};
+  Table table{};
+  Bias bias = Bias::None;
+  bool bias_per_layer = false;
+  const Family* encoder = nullptr;  ///< Of an encoder-decoder model with one flat config.
+  std::array<Note, 2> notes{};
+
+  // How its config.json is spelt.
+
+  Dialect dialect = Dialect::Standard;
+  Keys layers_keys{"num_hidden_layers"};
   Keys hidden_keys{"hidden_size"};
   Keys heads_keys{"num_attention_heads"};
   Keys head_dim_keys{"head_dim"};
   Keys max_positions_keys{"max_position_embeddings"};
   Keys base_keys{"rope_theta"};
   Keys fraction_keys{"partial_rotary_factor"};
-
-  std::string_view default_block{};  ///< JSON that stands in for an absent RoPE block.
-  std::array<LayerRule, 2> layer_rules{};
+  std::string_view interleave_key{};  ///< A flag that chooses the pairing.
+  std::string_view default_block{};   ///< JSON that stands in for an absent RoPE block.
   Switch rope_switch{};
-  AxisLayout layout = AxisLayout::OneAxis;
-  std::array<int, 3> sections{};  ///< The default mrope_section.
 
   int hidden_multiple = 1;  ///< Attention is this many times as wide as the hidden state.
-  int rotary_dim = 0;       ///< Default of the key rotary_dim, which is read unless this is 0.
+  int rotary_dim = 0;       ///< Default of the key rotary_dim, if it has one.
   int global_head_dim = 0;  ///< Likewise: the head width of full_attention layers.
   int trained_length = 0;   ///< Default of the top-level original_max_position_embeddings.
 
-  bool has_block = true;           ///< The model's code reads a RoPE block.
-  bool reads_rope_scaling = true;  ///< Its older name too.
-  bool latent = false;             ///< DeepSeek's attention: a rotary slice, and a softmax factor.
-  bool reads_interleave = false;   ///< rope_interleave chooses the pairing.
-  bool reads_layer_bases = false;  ///< layer_rope_theta gives each layer's base.
-  bool reads_alpha = false;        ///< "dynamic" with an alpha is static NTK scaling.
+  bool has_block = true;              ///< The model's code reads a RoPE block.
+  bool reads_rope_scaling = true;     ///< Its older name too.
+  bool reads_rotary_dim = false;      ///< That key gives the rotated width.
+  bool reads_layer_bases = false;     ///< layer_rope_theta gives each layer's base.
+  bool reads_alpha = false;           ///< "dynamic" with an alpha is static NTK scaling.
   bool reads_length_mscales = false;  ///< short_mscale and long_mscale are attention factors.
   bool yarn_is_longrope = false;
-  bool global_layers_skip = false;  ///< Beside local layers, full_attention ones have no RoPE.
-  bool windowless_rotates = false;  ///< Unless sliding_window is null.
   bool null_base_is_no_rope = false;
-  bool turns_backwards = false;
+
+  /// Whether a layer of this type has a RoPE, in a model that has one.
+  [[nodiscard]] bool rotates(std::string_view layer_type, bool has_window) const {
+    for (const std::string_view other : {"linear_attention", "mamba", "conv", "recurrent", "mlp"}) {
+      if (layer_type == other) return false;
+    }
+    if (rotating == Rotating::Every || rotating == Rotating::None)
+      return rotating == Rotating::Every;
+    if (!has_window && rotating != Rotating::Local) return rotating == Rotating::LocalOrEvery;
+    return layer_type != full_attention && layer_type != indexed_attention;
+  }
+
+  [[nodiscard]] const LayerRule* rule_for(std::string_view layer_type) const {
+    for (const LayerRule& rule : layer_rules) {
+      if (!rule.name.empty() && rule.name == layer_type) return &rule;
+    }
+    return nullptr;
+  }
+
+  [[nodiscard]] bool scales(std::string_view layer_type) const {
+    return !sliding_is_unscaled || layer_type != sliding_attention;
+  }
 };
+
+/// A row of the tables of model types: what its code does, and what its configs leave unwritten.
+/// A size of 0 has no default.
+struct ModelType {
+  std::string_view type;
+  Pairing pairing;
+  double base;
+  int layers;
+  int hidden;
+  int heads;
+  int head_dim;  ///< Where the RoPE has a slice of the head, the width of that slice.
+  int max_positions;
+  double fraction;  ///< The share of a head that rotates.
+  const Family& family;
+  int leading = 128;  ///< The channels before such a slice.
+};
+
+inline constexpr double varies = 0.0;  ///< The base depends on the layer type.
+inline constexpr int split = 0;        ///< head_dim is hidden / heads.
+inline constexpr double whole = 0.0;   ///< The model's code cannot rotate part of a head.
 
 }  // namespace posenc::detail::models

@@ -83,4 +83,13 @@ inline std::string in_quotes(std::string_view text) {
   return joined({"\"", shown_name(text), "\""});
 }
 
+inline bool has_word(std::string_view words, char separator, std::string_view word) {
+  while (!words.empty()) {
+    const std::string_view next = words.substr(0, words.find(separator));
+    if (next == word) return true;
+    words.remove_prefix(next.size() < words.size() ? next.size() + 1 : next.size());
+  }
+  return false;
+}
+
 }  // namespace posenc::detail::models

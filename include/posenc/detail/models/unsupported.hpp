@@ -1,7 +1,10 @@
 // ModelType types that are known and refused, whatever pairing the caller gives.
 #pragma once
 
+#include <span>
 #include <string_view>
+
+#include "posenc/detail/models/text.hpp"
 
 namespace posenc::detail::models {
 
@@ -11,37 +14,48 @@ struct Unsupported {
 };
 
 inline constexpr Unsupported unsupported[] = {
-    {"albert bart bert big_bird biogpt blip_text_model camembert clip_text_model clip_vision_model "
-     "deit dinov2 distilbert electra gpt2 gpt_bigcode gpt_neo longformer mbart openai-gpt opt "
-     "roberta siglip_text_model siglip_vision_model vit xlm-roberta",
-     "has no RoPE: it adds a table of positions (see LearnedPE)"},
-    {"fsmt m2m_100 marian pegasus speech_to_text vit_mae whisper xglm",
-     "has no RoPE: it adds a table of positions (see SinusoidalPE)"},
-    {"bloom mpt", "has no RoPE: it biases the scores (see ALiBi)"},
-    {"deberta deberta-v2 gemma3n_audio longt5 mpnet mt5 t5 umt5 xlnet",
-     "has no RoPE: it learns relative positions"},
-    {"falcon_mamba glm5_next_text jamba kimi_linear mamba mamba2 nemotron_h rwkv",
-     "has no RoPE: its recurrent layers carry the order"},
+    {"fsmt speech_to_text vit_mae xglm",
+     "has no RoPE: it adds a table of positions (see SinusoidalPE), in a way that is not "
+     "described"},
+    {"deberta deberta-v2 gemma3n_audio inkling2_loop_text inkling2_text longt5 xlnet",
+     "has no RoPE: it learns relative positions, in a way that is not described"},
+    {"apertus1p5_vision_tokenizer granite_docling_vision",
+     "has no RoPE, and its positions are not described"},
 
-    {"blt deepseek_ocr2_vision esmfold2 pe_audio_video pe_video qwen2_5_omni_token2wav "
-     "sam3_vision_model",
+    {"blt deepseek_ocr2_vision esmfold2 nemotron3_5_transcribe_audio pe_audio_video pe_video "
+     "qwen2_5_omni_token2wav sam3_vision_model",
      "has parts with configs of their own; name one in .sub_config"},
-    {"clvp_encoder deepseek_v4", "rotates values as well as queries and keys"},
+    {"chatglm_6b",
+     "is ChatGLM-6B, which pairs channels within each of two axes' halves of the head"},
+    {"clvp_encoder", "rotates values as well as queries and keys"},
     {"cohere_compass_text", "reorders its frequencies by position axis"},
     {"dinov3_vit eomt_dinov3 sapiens2", "rotates by patch coordinates scaled to the image"},
     {"edgetam_video efficientloftr llama4_vision_model sam2_video sam3_tracker_video "
      "sam3_vit_model",
      "rotates by a feature grid that its own code lays out"},
+    {"falcon_perception",
+     "rotates part of each head by image coordinates, in directions that its weights hold"},
     {"gemma4_vision", "pairs channels within each axis's half of the head"},
     {"hunyuan_vl_text vjepa2", "can turn the two channels of a pair by different angles"},
     {"kimi_k25_vision", "alternates column and row, on weights that are permuted when loaded"},
     {"lightglue", "learns its angles from keypoint coordinates"},
+    {"mistral_large4 mistral_large4_text",
+     "learns its frequencies, so the weights hold them and the config does not"},
     {"neucodec xcodec2", "rotates by the index of the head, not of the token"},
-    {"deepseek_ocr2_encoder pe_audio_video_encoder pe_video_encoder",
+    {"deepseek_ocr2_encoder nemotron3_5_transcribe_word_timestamp pe_audio_video_encoder "
+     "pe_video_encoder",
      "has not been checked against its own code"},
     {"qwen2_5_omni_dit", "rotates only its first head"},
     {"seamless_m4t wav2vec2-bert wav2vec2-conformer",
      "rotates, if at all, before the query and key projections"},
 };
+
+/// Empty for a type that is not refused.
+inline std::string_view reason_in(std::span<const Unsupported> groups, std::string_view type) {
+  for (const Unsupported& group : groups) {
+    if (has_word(group.types, ' ', type)) return group.reason;
+  }
+  return "";
+}
 
 }  // namespace posenc::detail::models

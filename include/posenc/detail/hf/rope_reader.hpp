@@ -1,4 +1,4 @@
-// Puts the parts together: one config and one layer type give one RoPEConfig.
+// Puts the parts together: one config and some of its layers give one RoPE.
 #pragma once
 
 #include <algorithm>
@@ -7,14 +7,16 @@
 #include <utility>
 
 #include "posenc/config/load_options.hpp"
-#include "posenc/detail/frequencies/rope_frequencies.hpp"
 #include "posenc/detail/hf/block.hpp"
+#include "posenc/detail/hf/dialects.hpp"
 #include "posenc/detail/hf/field.hpp"
 #include "posenc/detail/hf/layers.hpp"
 #include "posenc/detail/hf/position_axes.hpp"
+#include "posenc/detail/hf/position_keys.hpp"
 #include "posenc/detail/hf/scheme.hpp"
 #include "posenc/detail/hf/scope.hpp"
 #include "posenc/detail/hf/sizes.hpp"
+#include "posenc/detail/models/rotary.hpp"
 
 namespace posenc::detail::models::hf {
 
@@ -26,8 +28,8 @@ inline Field top_level(const Layers& layers, const Keys& keys, const LayerRule* 
 
 /// Refuses the spellings that the model's code passes over, if they would give another base.
 inline void refuse_unread_bases(const Scope& scope, double base) {
-  for (const Field& unread :
-       {scope["rope_theta"], scope["rotary_emb_base"], scope["attn_config"]["rope_theta"]}) {
+  const Field nested = scope["attn_config"][scope.speaks(Dialect::Dbrx) ? "" : "rope_theta"];
+  for (const Field& unread : {scope["rope_theta"], scope["rotary_emb_base"], nested}) {
     if (unread && unread.positive() != base) {
       unread.refuse({"but this model's code passes over it and uses ", base,
                      " (to apply it, write rope_theta in rope_parameters)"});
@@ -38,7 +40,7 @@ inline void refuse_unread_bases(const Scope& scope, double base) {
 inline double read_base(const Layers& layers, const Blocks& blocks, Block& block) {
   const Scope& scope = layers.scope;
   const Family& family = scope.family();
-  const LayerRule* rule = blocks.rule_for(layers.type);
+  const LayerRule* rule = scope.family().rule_for(layers.type);
   const Field in_block = block.take("rope_theta");
   if (family.reads_layer_bases && scope["layer_rope_theta"]) {
     return layers.shared_entry(scope["layer_rope_theta"]).positive();
@@ -56,59 +58,31 @@ inline double read_base(const Layers& layers, const Blocks& blocks, Block& block
   if (outside || (outside.is_null() && keys[0] == "local_rope_theta")) return outside.positive();
 
   const double base = rule != nullptr ? rule->base : scope.model->base;
-  in_block.expect(base != by_layer, "a number");
-  // Gemma 3's rope_theta belongs to the other layer type.
-  if (keys[0] != "rope_local_base_freq") refuse_unread_bases(scope, base);
+  in_block.expect(base != varies, "a number");
+  // In Gemma 3 and its like, rope_theta belongs to another layer type.
+  const bool is_taken =
+      std::any_of(family.layer_rules.begin(), family.layer_rules.end(),
+                  [&](const LayerRule& other) { return other.base_key == "rope_theta"; });
+  if (!is_taken) refuse_unread_bases(scope, base);
   return base;
 }
 
 inline Pairing read_pairing(const Scope& scope) {
-  if (!scope.family().reads_interleave) return scope.model->pairing;
-  const Field interleave = scope["rope_interleave"];
+  const Field interleave = scope[scope.family().interleave_key];
   // A null means false to transformers, and the default, true, anywhere else in a config.
   if (!interleave && !interleave.is_null()) return scope.model->pairing;
   return interleave.flag() ? Pairing::Interleaved : Pairing::Halves;
 }
 
-/// Nothing is known of an unlisted model's code, so any RoPE key that went unread may matter.
-inline void refuse_unknown_keys(const Scope& scope) {
-  for (const std::string_view key : scope.object.keys()) {
-    const bool bears_on_position =
-        mentions_rope(key) ||
-        has_word("alibi position_embedding_type use_dynamic_ntk use_logn_attn", ' ', key);
-    const Field value = scope[key];
-    if (!bears_on_position || !value || value.is(false) || value.is("rope") || value.is("rotary"))
-      continue;
-    if (!has_word("partial_rotary_factor qk_rope_head_dim rope_interleave rope_interleaved "
-                  "rope_parameters rope_scaling rope_theta rotary rotary_dim rotary_emb_base "
-                  "rotary_pct",
-                  ' ', key)) {
-      value.refuse({"and its meaning for this model type is unknown"});
-    }
+inline Scaling turned_backwards(const Origin& origin, const Rotary& rotary) {
+  Frequencies frequencies = checked_frequencies(origin, rotary);
+  if (frequencies.max_length) {
+    origin.fail(
+        {"the model turns backwards, which posenc cannot join to a length-dependent scaling"});
   }
-}
-
-/// Runs RoPE's own checks now, while the file's name is at hand.
-inline Frequencies checked_schedule(const Source& source, const RoPEConfig& config) {
-#if defined(__cpp_exceptions) || defined(_CPPUNWIND)
-  try {
-    return compute_frequencies(config.head_dim, config.options, std::nullopt);
-  } catch (const Error& error) {
-    source.fail({error.what()});
-  }
-#else
-  static_cast<void>(source);
-  return compute_frequencies(config.head_dim, config.options, std::nullopt);
-#endif
-}
-
-inline Scaling turned_backwards(const Scope& scope, Frequencies schedule) {
-  if (schedule.max_length) {
-    scope.fail({"turns backwards, which posenc cannot join to a length-dependent scaling"});
-  }
-  for (double& frequency : schedule.per_pair) frequency = -frequency;
-  return CustomFrequencies{.frequencies = std::move(schedule.per_pair),
-                           .attention_factor = schedule.attention_factor};
+  for (double& frequency : frequencies.per_pair) frequency = -frequency;
+  return CustomFrequencies{.frequencies = std::move(frequencies.per_pair),
+                           .attention_factor = frequencies.attention_factor};
 }
 
 /// Adding a model card's rope_scaling to a newer config would otherwise lose its base unnoticed.
@@ -125,9 +99,10 @@ inline void refuse_lost_settings(const Field& replaced, Block& block, double bas
 }
 
 /// A scaling added at the top of a multimodal config does not reach its language model.
-inline void refuse_stranded_scaling(const Field& root, const Scope& scope, const Scaling& used) {
+/// Call it if that is unscaled.
+inline void refuse_stranded_scaling(const Field& root, const Scope& scope) {
   const Field outer = root["rope_scaling"];
-  if (scope.object.path().empty() || used.name() != "none" || !outer.is_object()) return;
+  if (scope.object.path().empty() || !outer.is_object()) return;
   if (outer["factor"] && !outer["factor"].is(1)) {
     outer.fail({"does not reach ", scope.object.path(), ", which is unscaled; move it there"});
   }
@@ -135,7 +110,7 @@ inline void refuse_stranded_scaling(const Field& root, const Scope& scope, const
 
 inline RoPEOptions read_options(const Layers& layers, const Blocks& blocks, Index head_dim) {
   const Scope& scope = layers.scope;
-  const LayerRule* rule = blocks.rule_for(layers.type);
+  const LayerRule* rule = scope.family().rule_for(layers.type);
   Block block = blocks.block_for(layers.type);
   SchemeReader scheme(scope, block, !blocks.layer_types().empty());
 
@@ -150,40 +125,52 @@ inline RoPEOptions read_options(const Layers& layers, const Blocks& blocks, Inde
   double turning = default_fraction == whole ? 1.0 : default_fraction;
   if (fraction) turning = fraction_in(fraction);
 
-  RoPEOptions options{.base = read_base(layers, blocks, block),
-                      .rotary_dim = rotary_dim,
-                      .scaling = scheme.read(rotary_dim / 2, turning),
-                      .axes = read_axes(scope, block, rotary_dim / 2)};
+  RoPEOptions options{.base = read_base(layers, blocks, block), .rotary_dim = rotary_dim};
+  options.scaling = scheme.read(rotary_dim / 2, turning, options.base);
+  add_axes(scope, block, rotary_dim / 2, options);
+  // A description of the whole model has a place for the query scale.
+  if (layers.index && scope.speaks(Dialect::Ministral3)) block.take("llama_4_scaling_beta");
   block.refuse_leftovers(scheme.name());
   refuse_lost_settings(blocks.replaced_for(layers.type), block, options.base, turning);
+  apply_dialect(layers, head_dim, options);
   return options;
 }
 
+/// `pairing` is the caller's, if any.
+inline Rotary read_rotary(const Layers& layers, const Blocks& blocks,
+                          const std::optional<Pairing>& pairing) {
+  const Scope& scope = layers.scope;
+  Rotary rotary{.head_dim = read_head_dim(layers),
+                .pairing = pairing ? *pairing : read_pairing(scope)};
+  rotary.options = read_options(layers, blocks, rotary.head_dim);
+  checked_frequencies(scope.object.source(), rotary);
+  if (scope.family().turns_backwards)
+    rotary.options.scaling = turned_backwards(scope.object.source(), rotary);
+  return rotary;
+}
+
 inline RoPEConfig read_config(const Field& root, const LoadOptions& load) {
-  const Scope scope = find_scope(root, load.sub_config, load.pairing.has_value());
+  const Scope scope = find_scope(root, load);
+  require_rope(scope);
   const Blocks blocks(scope);
   const Layers layers{scope, blocks.choose(load.layer_type)};
-  require_rope(layers);
-  if (!scope.is_listed()) refuse_unknown_keys(scope);
+  if (!layers.type.empty() && !scope.family().rotates(layers.type, has_window(scope))) {
+    scope.fail({"has no RoPE in its ", shown_name(layers.type), " layers"});
+  }
   if (const Field values = scope["rotary_value"]; values && values.flag()) {
     values.refuse({"so values rotate as well as queries and keys"});
   }
-
-  RoPEConfig config{.model_type = scope.type,
-                    .head_dim = read_head_dim(layers),
-                    .pairing = load.pairing ? *load.pairing : read_pairing(scope)};
-  config.options = read_options(layers, blocks, config.head_dim);
-  if (load.sub_config.empty() && layers.type.empty())
-    refuse_stranded_scaling(root, scope, config.options.scaling);
-  Frequencies schedule = checked_schedule(root.source(), config);
-  if (scope.family().turns_backwards) {
-    config.options.scaling = turned_backwards(scope, std::move(schedule));
+  Rotary rotary = read_rotary(layers, blocks, load.pairing);
+  refuse_unknown_keys(scope);
+  if (load.sub_config.empty() && layers.type.empty() && rotary.options.scaling.name() == "none") {
+    refuse_stranded_scaling(root, scope);
   }
-  return config;
+  return {scope.type, rotary.head_dim, rotary.pairing, std::move(rotary.options)};
 }
 
 inline Names read_layer_types(const Field& root, const LoadOptions& load) {
-  const Scope scope = find_scope(root, load.sub_config, load.pairing.has_value());
+  const Scope scope = find_scope(root, load);
+  if (scope.family().rotating == Rotating::None) require_rope(scope);
   return Blocks(scope).layer_types();
 }
 

@@ -1,0 +1,98 @@
+// The RoPE keys that only one family has, applied on top of what the usual keys gave.
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+
+#include "posenc/detail/hf/layers.hpp"
+#include "posenc/detail/hf/sizes.hpp"
+#include "posenc/frequencies/rope_options.hpp"
+
+namespace posenc::detail::models::hf {
+
+/// Qwen-1's two extensions are on unless the config, or the caller, says otherwise.
+inline bool qwen_uses(const Scope& scope, std::string_view key) {
+  const Field flag = scope[key];
+  return flag ? flag.flag() : !scope.object.source().handles(key);
+}
+
+/// The length past which they act.
+inline std::int64_t qwen_trained_length(const Scope& scope) {
+  return scope["seq_length"].whole(2, std::int64_t{1} << 53);
+}
+
+/// Molmo 2 lists the layers that its scaling is for.
+inline bool molmo_scales(const Layers& layers) {
+  const Field list = layers.scope["rope_scaling_layers"];
+  if (!list) return true;
+  if (layers.index) return lists_layer(list, *layers.index);
+  for (std::size_t layer = 0; layer < layer_count(layers.scope); ++layer) {
+    if (!lists_layer(list, layer)) list.fail({"scales only some layers; use read_model"});
+  }
+  return true;
+}
+
+inline void apply_nomic_keys(const Scope& scope, Index head_dim, RoPEOptions& options) {
+  if (const Field fraction = scope["rotary_emb_fraction"]) {
+    options.rotary_dim = share_of(head_dim, fraction_in(fraction));
+  }
+  if (const Field decay = scope["rotary_emb_scale_base"]) {
+    decay.refuse({"which adds xPos's decay to the rotation"});
+  }
+  const Field factor = scope["rotary_scaling_factor"];
+  if (factor && options.scaling.name() == "none") {
+    options.scaling =
+        DynamicNtkScaling{.factor = factor.positive(),
+                          .trained_length = count_or(scope["max_trained_positions"], 2048)};
+  }
+}
+
+inline void apply_dialect(const Layers& layers, Index head_dim, RoPEOptions& options) {
+  const Scope& scope = layers.scope;
+  switch (scope.family().dialect) {
+    case Dialect::ChatGlm2:
+      if (const Field ratio = scope["rope_ratio"])
+        options.scaling = LinearScaling{ratio.positive()};
+      break;
+    case Dialect::ChatGlm3:
+      if (const Field ratio = scope["rope_ratio"]) options.base *= ratio.positive();
+      break;
+    case Dialect::Dbrx:
+      // transformers passes over this key, and saves its own default beside it.
+      if (const Field base = scope["attn_config"]["rope_theta"]) {
+        if (options.base == scope.model->base) options.base = base.positive();
+      }
+      break;
+    case Dialect::Dots3:
+      for (const Field& block : {scope["rope_scaling"], scope["rope_parameters"]}) {
+        // transformers would give the sliding layers the other layers' base.
+        block.expect(
+            !block || block[sliding_attention].is_object() || layers.type != sliding_attention,
+            "keyed by layer type for this model");
+      }
+      break;
+    case Dialect::Molmo2:
+      if (options.scaling.name() != "none" && !molmo_scales(layers)) options.scaling = {};
+      static_cast<void>(scope["rope_scaling_layers"]);  // Idle without a scaling.
+      break;
+    case Dialect::Nomic:
+      apply_nomic_keys(scope, head_dim, options);
+      break;
+    case Dialect::Phi3Small:
+      if (const Field scale = scope["rope_position_scale"]; scale && !scale.is(1)) {
+        scale.refuse({"but only 1 has been checked against this model's code"});
+      }
+      break;
+    case Dialect::Qwen1:
+      if (qwen_uses(scope, "use_dynamic_ntk")) {
+        options.scaling = SteppedNtkScaling{.trained_length = qwen_trained_length(scope)};
+      }
+      static_cast<void>(scope["use_logn_attn"]);  // It is beside the RoPE: see read_query_scale.
+      break;
+    default:
+      break;
+  }
+}
+
+}  // namespace posenc::detail::models::hf

@@ -1,0 +1,132 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "posenc/detail/base/checks.hpp"
+#include "posenc/detail/models/description.hpp"
+#include "posenc/detail/models/rope_slot.hpp"
+#include "posenc/encoders/alibi.hpp"
+#include "posenc/encoders/heads.hpp"
+#include "posenc/encoders/rope.hpp"
+#include "posenc/encoders/sinusoidal.hpp"
+#include "posenc/models/tables.hpp"
+#include "posenc/models/unapplied.hpp"
+
+namespace posenc {
+
+/// Everything that a model does with positions, from `hf::read_model` or `gguf::read_model`.
+///
+/// It describes one stack of layers: the language model of a multimodal model, or the decoder where
+/// there is also an `encoder()`. It is immutable, copies share their state, and any thread may use
+/// it. Layers count from 0, and one that the model lacks is an error.
+class ModelPositions {
+ public:
+  /// For the readers.
+  explicit ModelPositions(detail::models::Description description)
+      : state_(std::make_shared<const State>(std::move(description))) {}
+
+  // A move copies, so that no description is ever left empty.
+  ModelPositions(const ModelPositions&) = default;
+  ModelPositions& operator=(const ModelPositions&) = default;
+  ~ModelPositions() = default;
+
+  /// The config's `model_type` or the GGUF file's architecture.
+  [[nodiscard]] std::string type() const { return stack().type; }
+
+  [[nodiscard]] Index layers() const { return std::ssize(stack().layers); }
+
+  /// The layer's RoPE, if it has one. It may outlive this description. Layers with the same
+  /// `rope_index` get copies of one encoder, which share their tables.
+  template <class T>
+  [[nodiscard]] std::optional<RoPE<T>> rope(Index layer) const {
+    const std::optional<Index> index = at("ModelPositions::rope", layer).rope;
+    if (!index) return std::nullopt;
+    const auto which = static_cast<std::size_t>(*index);
+    return std::get<detail::models::RopeSlot<T>>(state_->ropes[which]).get(stack().ropes[which]);
+  }
+
+  /// How many different RoPEs the layers have, and so how many `Rotation`s a pass needs.
+  [[nodiscard]] Index rope_count() const { return std::ssize(stack().ropes); }
+
+  /// Which of them this layer has, from 0 to `rope_count() - 1` in order of first use.
+  [[nodiscard]] std::optional<Index> rope_index(Index layer) const {
+    return at("ModelPositions::rope_index", layer).rope;
+  }
+
+  /// Where the layer's RoPE sits in a row of query heads. The offset is 0 except in DeepSeek-style
+  /// attention, which rotates a slice at the end of each head. `Heads{}` where there is no RoPE.
+  [[nodiscard]] Heads heads(Index layer) const { return at("ModelPositions::heads", layer).heads; }
+
+  /// What the layer multiplies the query at this position by, beside the usual softmax scale.
+  /// It is 1 except in Llama 4, Ministral 3, Qwen-1 and their like.
+  [[nodiscard]] double query_scale(Index layer, std::int64_t position) const {
+    const char* call = "ModelPositions::query_scale";
+    const bool scales = at(call, layer).scales_queries;
+    detail::require_at_least(call, "position", position, 0);
+    return scales ? stack().query_scale.at(position) : 1.0;
+  }
+
+  /// The bias that every layer adds to its scores, in BLOOM, MPT and their like.
+  template <class T>
+  [[nodiscard]] std::optional<ALiBi<T>> alibi() const {
+    const auto& bias = stack().alibi;
+    if (!bias) return std::nullopt;
+    return ALiBi<T>(bias->heads, bias->options);
+  }
+
+  /// The fixed table that is added to the embeddings, in Marian, Whisper's encoder and their like.
+  template <class T>
+  [[nodiscard]] std::optional<SinusoidalPE<T>> sinusoidal() const {
+    const auto& table = stack().sinusoidal;
+    if (!table) return std::nullopt;
+    return SinusoidalPE<T>(table->dim, table->options);
+  }
+
+  [[nodiscard]] std::optional<LearnedTable> learned_table() const { return stack().learned; }
+  [[nodiscard]] std::optional<T5Table> t5_table() const { return stack().t5; }
+
+  /// The position to give the first token, on each axis. It is 0 except in fairseq's sinusoidal
+  /// models, such as M2M100, and in a few vision towers.
+  [[nodiscard]] std::int64_t first_position() const { return stack().first_position; }
+
+  /// The encoder of an encoder-decoder model.
+  [[nodiscard]] std::optional<ModelPositions> encoder() const {
+    if (!state_->encoder) return std::nullopt;
+    return ModelPositions(state_->encoder);
+  }
+
+  /// What the file asks for beyond all this. An engine should apply these itself, or refuse.
+  [[nodiscard]] std::vector<Unapplied> unapplied() const { return stack().unapplied; }
+
+ private:
+  struct State {
+    explicit State(detail::models::Description given)
+        : stack(std::move(given)), ropes(stack.ropes.size()) {
+      if (stack.encoder) encoder = std::make_shared<const State>(*stack.encoder);
+    }
+
+    detail::models::Description stack;
+    std::shared_ptr<const State> encoder;
+    std::vector<detail::models::RopeSlots> ropes;
+  };
+
+  explicit ModelPositions(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+  [[nodiscard]] const detail::models::Description& stack() const { return state_->stack; }
+
+  [[nodiscard]] const detail::models::Layer& at(const char* call, Index layer) const {
+    detail::require_within(call, "layer", layer, 0, layers() - 1);
+    return stack().layers[static_cast<std::size_t>(layer)];
+  }
+
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace posenc
