@@ -7,6 +7,7 @@ add_compile_definitions(POSENC_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
 add_subdirectory(unit)
 add_subdirectory(config)
+add_subdirectory(gguf)
 add_subdirectory(transformers)
 add_subdirectory(models)
 add_subdirectory(headers)

@@ -52,10 +52,11 @@ row_emulated_avx512() {
 
 row_asan_ubsan() {
   need_packages nlohmann-json3-dev
-  build_tests "posenc_tests posenc_config_tests posenc_decoder_tests" \
+  build_tests "posenc_tests posenc_config_tests posenc_gguf_tests posenc_decoder_tests" \
     "-O0 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
   run_tests tests/unit/posenc_tests
   run_tests tests/config/posenc_config_tests
+  run_tests tests/gguf/posenc_gguf_tests
   run_tests tests/models/posenc_decoder_tests
 }
 
@@ -131,7 +132,7 @@ row_nvcc() {
 row_cxx17() {
   local header
   need_packages nlohmann-json3-dev
-  for header in posenc.hpp hf_config.hpp encoders/rope.hpp executors/eigen_thread_pool.hpp; do
+  for header in posenc.hpp gguf.hpp hf_config.hpp encoders/rope.hpp executors/eigen_thread_pool.hpp; do
     if compile -std=c++17 -fsyntax-only -include "posenc/$header" "$portable" 2>errors; then
       die "$header compiled as C++17"
     fi

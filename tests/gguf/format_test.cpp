@@ -1,0 +1,204 @@
+// The container: versions, parts, sizes, and files that are cut short, corrupt or something else.
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <utility>
+
+#include "writer.hpp"
+
+namespace gguf_test {
+namespace {
+
+using posenc::gguf::read_model;
+
+const Tensor factors{"rope_freqs.weight", {1, 2, 4, 8}};
+constexpr std::uint64_t absurd = std::uint64_t{1} << 62U;
+
+bool has_factors(const posenc::ModelPositions& model) {
+  const auto rope = model.rope<double>(0).value();
+  return std::abs(rope.frequencies()[3] - 0.001 / 8) < 1e-18;
+}
+
+TEST_F(Gguf, IsGivenAsAnyKindOfPath) {
+  const std::filesystem::path path = save(tiny("llama").bytes());
+  const std::string name = path.string();
+  EXPECT_EQ(read_model(path).layers(), 6);
+  EXPECT_EQ(read_model(name).layers(), 6);
+  EXPECT_EQ(read_model(name.c_str()).type(), "llama");
+}
+
+TEST_F(Gguf, HasVersion2Or3AndAnyAlignment) {
+  File file = tiny("llama", {}, {{"first", {1}}, factors});
+  file.version = 2;
+  EXPECT_TRUE(has_factors(read(file)));
+  file.alignment = 256;
+  file.keys["general.alignment"] = 256;
+  EXPECT_TRUE(has_factors(read(file)));
+  for (const std::uint32_t version : {1U, 4U}) {
+    file.version = version;
+    EXPECT_TRUE(refused(file, "the GGUF version must be 2 or 3"));
+  }
+  file.version = 3U << 24U;
+  EXPECT_TRUE(refused(file, "the file is big-endian"));
+}
+
+TEST_F(Gguf, MayHoldANumberInAnyWidth) {
+  const std::pair<std::uint32_t, std::size_t> integers[] = {{0, 1}, {1, 1},  {2, 2}, {3, 2},
+                                                            {5, 4}, {10, 8}, {11, 8}};
+  for (const auto& [type, bytes] : integers) {
+    EXPECT_EQ(
+        read(tiny("llama", {{"block_count", Value::raw(u32(type) + little_endian(9, bytes))}}))
+            .layers(),
+        9);
+  }
+  const Value wide = Value::raw(u32(12) + u64(std::bit_cast<std::uint64_t>(12345.678)));
+  EXPECT_EQ(rope(tiny("llama", {{"rope.freq_base", wide}})).options().base, 12345.678);
+  EXPECT_EQ(rope(tiny("llama", {{"rope.freq_base", 500}})).options().base, 500);
+  EXPECT_TRUE(
+      refused(tiny("llama", {{"block_count", Value::raw(u32(3) + little_endian(0xFFFE, 2))}}),
+              "llama.block_count must be from 1 to 4096, got -2"));
+}
+
+TEST_F(Gguf, PassesOverAVocabularyAndLongStrings) {
+  File file = tiny("llama", {}, {factors});
+  std::string tokens = u32(9) + u32(8) + u64(3000);
+  for (std::size_t token = 0; token < 3000; ++token)
+    tokens += counted(std::string(token % 300, 't'));
+  file.keys["a.tokens"] = Value::raw(tokens);
+  file.keys[std::string(1000, 'k')] = std::string(100'000, 'x').c_str();
+  EXPECT_TRUE(has_factors(read(file)));
+}
+
+#ifdef __linux__  // Where a file with a hole in it takes no space.
+TEST_F(Gguf, OfAHundredGigabytesIsNotReadThrough) {
+  const std::uint64_t weights = 100'000'000'000;
+  const std::string header =
+      tiny("llama", {}, {factors, {"token_embd.weight", {}, {weights / 4}}}).bytes();
+  const std::filesystem::path path = save(header);
+  std::filesystem::resize_file(path, header.size() + weights);
+  EXPECT_TRUE(has_factors(read_model(path)));
+  std::filesystem::resize_file(path, header.size() + weights - 1);
+  EXPECT_TRUE(fails_with("the file is truncated", [&] { return read_model(path); }));
+}
+
+TEST_F(Gguf, HasALimitOnItsMetadata) {
+  File file;
+  file.keys["tokens"] = Value::raw(u32(9) + u32(8) + u64(std::uint64_t{1} << 30U));
+  const std::filesystem::path path = save(file.bytes());
+  std::filesystem::resize_file(path, std::uint64_t{1} << 34U);
+  EXPECT_TRUE(
+      fails_with("tokens runs past the limit of 256 MiB", [&] { return read_model(path); }));
+}
+#endif
+
+TEST_F(Gguf, CutShortAnywhereIsRefused) {
+  // Type 2 packs 32 values into 18 bytes.
+  const Tensor quantized{"last", std::vector<float>(9), {64}, 2};
+  const std::string whole = tiny("llama", {{"words", List{1, 2}}}, {factors, quantized}).bytes();
+  EXPECT_TRUE(has_factors(read_model(save(whole))));
+  for (std::size_t length = 1; length < whole.size(); ++length) {
+    EXPECT_TRUE(fails_with("truncated", [&] { return read_model(save(whole.substr(0, length))); }))
+        << length;
+  }
+  EXPECT_TRUE(refused(whole.substr(0, whole.find("llama.block_count") + 22),
+                      "llama.block_count runs past the end"));
+}
+
+TEST_F(Gguf, ThatIsSomethingElseIsNamedForWhatItIs) {
+  EXPECT_TRUE(refused("", "the file is empty"));
+  EXPECT_TRUE(refused("version https://git-lfs.github.com/spec/v1\n", "this is a Git LFS pointer"));
+  EXPECT_TRUE(refused("\xEF\xBB\xBF\n{}",
+                      "this is JSON, not GGUF; for a config.json use posenc::hf::read_model"));
+  EXPECT_TRUE(refused("tjgg\x03", R"(this is not a GGUF file: it starts with "tjgg")"));
+  EXPECT_TRUE(fails_with("this is a folder", [&] { return read_model(folder); }));
+  EXPECT_TRUE(
+      fails_with("none.gguf: cannot be opened", [&] { return read_model(folder / "none.gguf"); }));
+}
+
+TEST_F(Gguf, WithAnAbsurdCountIsRefused) {
+  const std::string start = "GGUF" + u32(3);
+  EXPECT_TRUE(refused(start + u64(0) + u64(absurd),
+                      "the header claims 4611686018427387904 keys, but the limit is 16384"));
+  EXPECT_TRUE(
+      refused(start + u64(absurd) + u64(0), "the header claims 4611686018427387904 tensors"));
+  EXPECT_TRUE(
+      refused(start + u64(0) + u64(1) + u64(absurd), "the name of key 0 runs past the end"));
+  for (const std::string& value :
+       {u32(8) + u64(absurd), u32(9) + u32(8) + u64(absurd), u32(9) + u32(10) + u64(absurd)}) {
+    EXPECT_TRUE(
+        refused(tiny("llama", {{"big", Value::raw(value)}}), "llama.big runs past the end"));
+  }
+  EXPECT_TRUE(refused(tiny("llama", {}, {{"t", {}, {absurd, absurd}}}),
+                      "the tensor t claims more than 2^56 values"));
+  EXPECT_TRUE(
+      refused(tiny("llama", {}, {{"t", {}, {1, 1, 1, 1, 1}}}), "the tensor t has 5 dimensions"));
+  EXPECT_TRUE(refused(start + u64(1) + u64(0) + counted("t") + u32(0) + u32(0) + u64(absurd),
+                      "the tensor t claims an offset past 2^56"));
+}
+
+TEST_F(Gguf, WithAWrongTypeOrValueNamesTheKey) {
+  const auto with = [](const std::string& key, const Value& value) {
+    return tiny("llama", {{key, value}});
+  };
+  EXPECT_TRUE(
+      refused(with("block_count", "6"), "llama.block_count must be an integer, got type string"));
+  EXPECT_TRUE(
+      refused(with("block_count", 6.0), "llama.block_count must be an integer, got type float32"));
+  EXPECT_TRUE(refused(with("block_count", {}), "llama.block_count is missing"));
+  EXPECT_TRUE(refused(with("rope.freq_base", List{1}),
+                      "llama.rope.freq_base must be a number, got an array of int32"));
+  EXPECT_TRUE(refused(with("rope.freq_base", -1.0), "llama.rope.freq_base must be above 0"));
+  EXPECT_TRUE(refused(with("rope.freq_base", Value::raw(u32(6) + u32(0x7FC0'0000))),
+                      "llama.rope.freq_base must be finite"));
+  EXPECT_TRUE(refused(with("rope.scaling.type", 1), "llama.rope.scaling.type must be a string"));
+  EXPECT_TRUE(refused(with("odd", Value::raw(u32(13))), "llama.odd has the unknown type 13"));
+  EXPECT_TRUE(refused(with("odd", Value::raw(u32(9) + u32(9) + u64(0))),
+                      "llama.odd is an array of arrays"));
+
+  std::string twice = with("block_counT", 7).bytes();
+  twice[twice.find("counT") + 4] = 't';
+  EXPECT_TRUE(refused(twice, "llama.block_count is written more than once"));
+}
+
+TEST_F(Gguf, WithBadFactorsNamesTheTensor) {
+  const auto with = [](const Tensor& tensor) { return tiny("llama", {}, {tensor}); };
+  const std::string named = "the tensor rope_freqs.weight ";
+  EXPECT_TRUE(refused(with({factors.name, {1, 2}}),
+                      named + "must hold a factor for each of the 4 pairs, got 2"));
+  EXPECT_TRUE(refused(with({factors.name, {1, 0, 1, 1}}), named + "must hold factors above 0"));
+  EXPECT_TRUE(refused(with({factors.name, {1, 2}, {4}, 1}), named + "must have type F32"));
+  EXPECT_TRUE(refused(with({factors.name}), named + "must hold from 1 to 32768 factors"));
+  EXPECT_TRUE(refused(tiny("llama", {}, {factors, factors}), named + "is listed more than once"));
+  EXPECT_TRUE(refused(with({"rope_factors_long.weight", {1, 1, 1, 1}}),
+                      "LongRoPE needs the tensor rope_factors_short.weight"));
+}
+
+TEST_F(Gguf, InPartsOpensFromAnyOfThem) {
+  const auto part = [&](File file, int number, const std::string& name) {
+    file.keys.insert({{"split.count", 3}, {"split.no", number}});
+    return save(file.bytes(), name);
+  };
+  const auto first = part(tiny("llama"), 0, "m-00001-of-00003.gguf");
+  const auto second = part({.tensors = {factors}}, 1, "m-00002-of-00003.gguf");
+  EXPECT_TRUE(
+      fails_with("m-00003-of-00003.gguf: cannot be opened", [&] { return read_model(first); }));
+  auto third = part({}, 1, "m-00003-of-00003.gguf");
+  EXPECT_TRUE(fails_with("m-00003-of-00003.gguf: split.no and split.count do not agree",
+                         [&] { return read_model(first); }));
+  third = part({}, 2, "m-00003-of-00003.gguf");
+  for (const auto& path : {first, second, third}) EXPECT_TRUE(has_factors(read_model(path)));
+
+  const auto renamed = part(tiny("llama"), 0, "renamed.gguf");
+  EXPECT_TRUE(fails_with("the file's name must end in -00001-of-00003.gguf",
+                         [&] { return read_model(renamed); }));
+  // Merging parts leaves a count of 0.
+  File merged = tiny("llama");
+  merged.keys["split.count"] = 0;
+  EXPECT_EQ(read(merged).layers(), 6);
+}
+
+}  // namespace
+}  // namespace gguf_test
