@@ -1,6 +1,6 @@
 #include <iostream>
 
-#include "inspect.hpp"
+#include "command.hpp"
 
 int main(int argc, char** argv) {
   return inspect::run({argv + 1, argv + argc}, std::cout, std::cerr);

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "command.hpp"
 #include "files.hpp"
-#include "inspect.hpp"
 
 namespace config_test {
 namespace {
@@ -33,7 +33,10 @@ TEST_F(Inspect, ShowsTerminalEscapesAsText) {
   const std::string printed = output(0, {"--pairing", "halves"});
   EXPECT_THAT(printed, Not(HasSubstr("\x1B")));
   EXPECT_THAT(printed, HasSubstr("x<U+001B>[2J"));
-  EXPECT_THAT(printed, HasSubstr("<U+001B>[31m_attention"));
+  const std::string advice = output(1, {"--pairing", "halves", "--layer-type", "x"});
+  EXPECT_THAT(advice, HasSubstr(R"(one of "<U+001B>[31m_attention")"));
+  EXPECT_THAT(output(0, {"--pairing", "halves", "--layer-type", "<U+001B>[31m_attention"}),
+              HasSubstr("base                  10\n"));
 }
 
 TEST_F(Inspect, NamesItsOwnFlagsInErrors) {
@@ -46,6 +49,41 @@ TEST_F(Inspect, NamesItsOwnFlagsInErrors) {
               HasSubstr("--layer-type must be one of"));
   save(R"({"model_type": "blt"})");
   EXPECT_THAT(output(1), HasSubstr("name one in --sub-config"));
+  save(
+      R"({"model_type": "baichuan", "hidden_size": 8, "num_attention_heads": 2, "num_hidden_layers": 1})");
+  EXPECT_THAT(output(1), HasSubstr("set --model-type to"));
+  EXPECT_THAT(output(0, {"--model-type", "baichuan_13b"}),
+              HasSubstr("ALiBi                 2 heads"));
+}
+
+TEST_F(Inspect, PrintsALineForEachLayer) {
+  save(R"({"model_type": "llama4_text", "num_hidden_layers": 4, "rope_ratio": 2})");
+  const std::string printed = output(0, {"--length", "8192"});
+  EXPECT_THAT(printed, HasSubstr("not applied           rope_ratio: It is 2"));
+  EXPECT_THAT(printed, HasSubstr("query scale at 8191\n"));
+  EXPECT_THAT(printed, HasSubstr("\n    2     0  interleaved  0 to 127 of 128         500000  none "
+                                 "         1\n    3  none"));
+  EXPECT_THAT(printed, HasSubstr("  1.069315\n\nRoPE 0\n"));
+}
+
+TEST_F(Inspect, PrintsTablesForBothStacks) {
+  save(R"({"model_type": "m2m_100"})");
+  EXPECT_THAT(output(0),
+              HasSubstr("inclusive spacing, zeros at position 1\nfirst position        2"));
+  save(R"({"model_type": "t5"})");
+  EXPECT_THAT(output(0), testing::ContainsRegex(
+                             "8 heads, causal.*Its encoder follows.*8 heads, bidirectional"));
+  save(R"({"model_type": "vit"})");
+  EXPECT_THAT(output(0),
+              HasSubstr("197 x 768, position 0 in row 0, 1 class rows and then 14 x 14 patches"));
+}
+
+TEST_F(Inspect, KnowsAGgufFileByItsContents) {
+  fs::copy_file(POSENC_TEST_DATA "/gguf/gemma3.gguf", file);
+  EXPECT_THAT(output(0),
+              HasSubstr("    5     1  halves       0 to 255 of 256        1000000  linear"));
+  EXPECT_THAT(output(2, {"--pairing", "halves"}), HasSubstr("--pairing is for a config.json"));
+  EXPECT_TRUE(refused("this is a GGUF file; use posenc::gguf::read_model"));
 }
 
 }  // namespace
