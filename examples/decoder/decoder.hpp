@@ -1,26 +1,28 @@
-// The forward pass. Its position code is the three posenc calls below, whatever the encoder.
+// The forward pass.
 #pragma once
 
-#include <cmath>
+#include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
-
-#include <posenc/posenc.hpp>
 
 #include "common.hpp"
 #include "model.hpp"
+#include "position_code.hpp"
 
 namespace decoder {
 
 /// One sequence of up to `capacity` tokens, and its KV cache. It borrows the model.
-template <posenc::PositionEncoder Encoder>
 class Decoder {
  public:
-  // NOLINTNEXTLINE(modernize-pass-by-value): moving a RoPE copies it.
-  Decoder(const Model& model, const Encoder& encoder, Index capacity,
+  Decoder(const Model& model, PositionCode positions, Index capacity,
           std::int64_t first_position = 0)
-      : model_(model), encoder_(encoder), capacity_(capacity), first_position_(first_position) {
+      : model_(model),
+        positions_(std::move(positions)),
+        capacity_(capacity),
+        first_position_(first_position) {
     const Index width = model.kv_heads * model.head_dim;
     for (std::size_t layer = 0; layer < model.layers.size(); ++layer)
       caches_.push_back({Matrix(capacity, width), Matrix(capacity, width)});
@@ -31,11 +33,11 @@ class Decoder {
     if (std::ssize(tokens) > capacity_ - length_)
       fail("the cache holds ", capacity_, " tokens, got ", length_ + std::ssize(tokens));
     Matrix x = embed(tokens);
-    posenc::encode_embeddings(encoder_, x, new_positions());
-    auto cache = caches_.begin();
-    for (const Layer& layer : model_.layers) {
-      x += attend(layer, *cache++, layer.attention_norm(x));
-      x += layer.feed_forward(layer.feed_forward_norm(x));
+    positions_.start_pass(x, first_position_ + length_);
+    for (std::size_t index = 0; index < model_.layers.size(); ++index) {
+      const Layer& layer = model_.layers[index];
+      x += layer.after_attention(attend(index, layer.attention_norm(x)));
+      x += layer.after_feed_forward(layer.feed_forward(layer.feed_forward_norm(x)));
     }
     length_ += x.rows();
     return x;
@@ -47,27 +49,27 @@ class Decoder {
     Matrix values;
   };
 
-  posenc::Positions all_positions() const { return posenc::starting_at(first_position_); }
-  posenc::Positions new_positions() const { return posenc::starting_at(first_position_ + length_); }
-
   Matrix embed(std::span<const Token> tokens) const {
     const Index vocabulary = model_.embeddings.rows();
     Matrix x(std::ssize(tokens), model_.embeddings.cols());
     for (Index row = 0; const Token token : tokens) {
       if (token < 0 || token >= vocabulary)
         fail("token ", token, " is outside the vocabulary of ", vocabulary);
-      x.row(row++) = model_.embeddings.row(token);
+      x.row(row++) = model_.embeddings.row(token) * model_.embedding_scale;
     }
     return x;
   }
 
-  Matrix attend(const Layer& layer, Cache& cache, const Matrix& x) const {
+  Matrix attend(std::size_t index, const Matrix& x) {
+    const Layer& layer = model_.layers[index];
+    Cache& cache = caches_[index];
     const Index dim = model_.head_dim;
     const Index seen = length_ + x.rows();
-    Matrix queries = layer.query(x) / std::sqrt(static_cast<float>(dim));
-    cache.keys.middleRows(length_, x.rows()) = layer.key(x);
+    Matrix queries = layer.query_norm(layer.query(x)) * model_.softmax_scale;
+    Matrix new_keys = layer.key_norm(layer.key(x));
+    positions_.encode(static_cast<Index>(index), queries, new_keys);
+    cache.keys.middleRows(length_, x.rows()) = new_keys;
     cache.values.middleRows(length_, x.rows()) = layer.value(x);
-    posenc::encode_qk(encoder_, queries, cache.keys.middleRows(length_, x.rows()), new_positions());
 
     Matrix mixed(x.rows(), queries.cols());
     Matrix scores(x.rows(), seen);
@@ -76,26 +78,28 @@ class Decoder {
       const auto keys = cache.keys.block(0, kv_head * dim, seen, dim);
       const auto values = cache.values.block(0, kv_head * dim, seen, dim);
       scores.noalias() = queries.middleCols(head * dim, dim) * keys.transpose();
-      posenc::bias_scores(encoder_, scores, head, new_positions(), all_positions());
-      causal_softmax(scores);
+      positions_.bias(scores, head, first_position_);
+      causal_softmax(scores, layer.window.value_or(seen));
       mixed.middleCols(head * dim, dim).noalias() = scores * values;
     }
     return layer.output(mixed);
   }
 
-  /// The queries are the last of the keys.
-  static void causal_softmax(Matrix& scores) {
+  /// The queries are the last of the keys. Each sees itself and up to `window` - 1 keys before it.
+  static void causal_softmax(Matrix& scores, Index window) {
     for (Index query = 0; query < scores.rows(); ++query) {
       const Index ahead = scores.rows() - 1 - query;
-      auto visible = scores.row(query).head(scores.cols() - ahead).array();
+      const Index behind = std::max<Index>(scores.cols() - ahead - window, 0);
+      auto visible = scores.row(query).segment(behind, scores.cols() - ahead - behind).array();
       visible = (visible - visible.maxCoeff()).exp();
       visible *= 1.0f / visible.sum();
+      scores.row(query).head(behind).setZero();
       scores.row(query).tail(ahead).setZero();
     }
   }
 
   const Model& model_;
-  Encoder encoder_;
+  PositionCode positions_;
   Index capacity_;
   std::int64_t first_position_;
   Index length_ = 0;

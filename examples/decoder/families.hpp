@@ -1,9 +1,11 @@
 // Where each family of checkpoints keeps its sizes and its weights.
 #pragma once
 
+#include <cmath>
+#include <cstddef>
 #include <optional>
 #include <string>
-#include <utility>
+#include <vector>
 
 #include "checkpoint.hpp"
 #include "common.hpp"
@@ -23,12 +25,7 @@ inline std::optional<Matrix> read_unembeddings(const Checkpoint& checkpoint, con
   return checkpoint.read("lm_head.weight", {model.embeddings.rows(), model.embeddings.cols()});
 }
 
-struct Gpt2 {
-  Model model;
-  Matrix position_table;
-};
-
-inline Gpt2 read_gpt2(const Checkpoint& checkpoint) {
+inline Model read_gpt2(const Checkpoint& checkpoint, const posenc::LearnedTable& table) {
   const Settings& config = checkpoint.config();
   config.require("activation_function", "gelu_new");
   config.require("scale_attn_weights", true);
@@ -53,6 +50,7 @@ inline Gpt2 read_gpt2(const Checkpoint& checkpoint) {
   Model model;
   model.heads = model.kv_heads = heads;
   model.head_dim = width / heads;
+  model.softmax_scale = 1.0f / std::sqrt(static_cast<float>(model.head_dim));
   model.embeddings = checkpoint.read(root + "wte.weight", {config.size("vocab_size"), width});
   for (Index layer = 0; layer < layers; ++layer) {
     const std::string at = root + "h." + std::to_string(layer);
@@ -68,7 +66,8 @@ inline Gpt2 read_gpt2(const Checkpoint& checkpoint) {
         .value = third(2),
         .output = linear(at + ".attn.c_proj", width, width),
         .feed_forward_norm = norm(at + ".ln_2"),
-        .feed_forward = {.gate = std::nullopt,
+        .feed_forward = {.activation = Activation::Gelu,
+                         .gate = std::nullopt,
                          .up = linear(at + ".mlp.c_fc", width, inner),
                          .down = linear(at + ".mlp.c_proj", inner, width)},
     });
@@ -76,13 +75,14 @@ inline Gpt2 read_gpt2(const Checkpoint& checkpoint) {
   check_no_more_layers(checkpoint, root + "h." + std::to_string(layers) + ".ln_1.weight");
   model.final_norm = norm(root + "ln_f");
   model.unembeddings = read_unembeddings(checkpoint, model, /*tied_by_default=*/true);
-  return {std::move(model),
-          checkpoint.read(root + "wpe.weight", {config.size("n_positions"), width})};
+  model.position_table = checkpoint.read(root + "wpe.weight", {table.rows, table.dim});
+  return model;
 }
 
-inline Model read_llama(const Checkpoint& checkpoint) {
+/// The weights that Llama and its descendants have in common.
+inline Model read_llama_layout(const Checkpoint& checkpoint, Activation activation,
+                               bool tied_by_default) {
   const Settings& config = checkpoint.config();
-  config.require("hidden_act", "silu");
   const Index width = config.size("hidden_size");
   const Index inner = config.size("intermediate_size");
   const Index heads = config.size("num_attention_heads");
@@ -107,6 +107,7 @@ inline Model read_llama(const Checkpoint& checkpoint) {
   model.heads = heads;
   model.kv_heads = kv_heads;
   model.head_dim = head_dim;
+  model.softmax_scale = 1.0f / std::sqrt(static_cast<float>(head_dim));
   model.embeddings =
       checkpoint.read("model.embed_tokens.weight", {config.size("vocab_size"), width});
   for (Index layer = 0; layer < layers; ++layer) {
@@ -118,7 +119,8 @@ inline Model read_llama(const Checkpoint& checkpoint) {
         .value = linear(at + ".self_attn.v_proj", width, kv_heads * head_dim, attention_bias),
         .output = linear(at + ".self_attn.o_proj", heads * head_dim, width, attention_bias),
         .feed_forward_norm = norm(at + ".post_attention_layernorm"),
-        .feed_forward = {.gate = linear(at + ".mlp.gate_proj", width, inner, mlp_bias),
+        .feed_forward = {.activation = activation,
+                         .gate = linear(at + ".mlp.gate_proj", width, inner, mlp_bias),
                          .up = linear(at + ".mlp.up_proj", width, inner, mlp_bias),
                          .down = linear(at + ".mlp.down_proj", inner, width, mlp_bias)},
     });
@@ -126,8 +128,70 @@ inline Model read_llama(const Checkpoint& checkpoint) {
   check_no_more_layers(checkpoint,
                        "model.layers." + std::to_string(layers) + ".input_layernorm.weight");
   model.final_norm = norm("model.norm");
-  model.unembeddings = read_unembeddings(checkpoint, model, /*tied_by_default=*/false);
+  model.unembeddings = read_unembeddings(checkpoint, model, tied_by_default);
   return model;
+}
+
+inline Model read_llama(const Checkpoint& checkpoint, bool tied_by_default = false) {
+  checkpoint.config().require("hidden_act", "silu");
+  return read_llama_layout(checkpoint, Activation::Silu, tied_by_default);
+}
+
+inline bool gemma_layer_slides(const Settings& config, std::size_t layer) {
+  const auto types =
+      config.get<std::vector<std::string>>("layer_types", std::vector<std::string>());
+  if (types.empty())
+    return static_cast<Index>(layer + 1) % config.size("sliding_window_pattern", 6) != 0;
+  if (layer >= types.size()) config.refuse("layer_types has no entry for layer ", layer);
+  return types[layer] == "sliding_attention";
+}
+
+inline Model read_gemma3(const Checkpoint& checkpoint) {
+  const Settings& config = checkpoint.config();
+  config.require("hidden_activation", "gelu_pytorch_tanh");
+  config.require("final_logit_softcapping", nullptr);
+  config.require("use_bidirectional_attention", false);
+  Model model = read_llama_layout(checkpoint, Activation::Gelu, /*tied_by_default=*/true);
+  const Index width = model.embeddings.cols();
+  model.embedding_scale = std::sqrt(static_cast<float>(width));
+  model.softmax_scale =
+      1.0f / std::sqrt(static_cast<float>(config.size("query_pre_attn_scalar", 256)));
+
+  // Gemma stores each gain as its difference from 1.
+  const float epsilon = model.final_norm.epsilon;
+  const auto norm = [&](const std::string& name, Index size) {
+    return Norm{checkpoint.read(name + ".weight", {size}).array() + 1.0f, std::nullopt, epsilon};
+  };
+  model.final_norm = norm("model.norm", width);
+  for (std::size_t index = 0; index < model.layers.size(); ++index) {
+    const std::string at = "model.layers." + std::to_string(index);
+    Layer& layer = model.layers[index];
+    layer.attention_norm = norm(at + ".input_layernorm", width);
+    layer.query_norm = norm(at + ".self_attn.q_norm", model.head_dim);
+    layer.key_norm = norm(at + ".self_attn.k_norm", model.head_dim);
+    layer.after_attention = norm(at + ".post_attention_layernorm", width);
+    layer.feed_forward_norm = norm(at + ".pre_feedforward_layernorm", width);
+    layer.after_feed_forward = norm(at + ".post_feedforward_layernorm", width);
+    if (gemma_layer_slides(config, index)) layer.window = config.size("sliding_window", 4096);
+  }
+  return model;
+}
+
+inline Model read_weights(const Checkpoint& checkpoint, const posenc::ModelPositions& positions) {
+  const auto type = checkpoint.config().get<std::string>("model_type");
+  if (type == "gpt2") return read_gpt2(checkpoint, positions.learned_table().value());
+  if (type == "gemma3_text") return read_gemma3(checkpoint);
+  if (type == "llama") return read_llama(checkpoint);
+  if (type == "ministral3") {
+    checkpoint.config().require("sliding_window", nullptr);
+    return read_llama(checkpoint);
+  }
+  if (type == "smollm3") {
+    checkpoint.config().require("use_sliding_window", false);
+    return read_llama(checkpoint, /*tied_by_default=*/true);
+  }
+  checkpoint.config().refuse(
+      "model_type must be gemma3_text, gpt2, llama, ministral3 or smollm3, got ", positions.type());
 }
 
 }  // namespace decoder

@@ -72,8 +72,8 @@ Request read_request(const std::vector<std::string>& arguments) {
 
 /// Calls `use(index of the first token, hidden states)` for each block. Feeding a block at a time
 /// bounds the scores' memory, and skips most of their masked half.
-template <class Encoder, class Use>
-void feed_in_blocks(Decoder<Encoder>& sequence, std::span<const Token> tokens, const Use& use) {
+template <class Use>
+void feed_in_blocks(Decoder& sequence, std::span<const Token> tokens, const Use& use) {
   constexpr std::size_t block = 192;
   for (std::size_t first = 0; first < tokens.size(); first += block)
     use(first, sequence.feed(tokens.subspan(first, std::min(block, tokens.size() - first))));
@@ -90,9 +90,8 @@ void print_losses(const Matrix& logits, std::span<const Token> next_tokens) {
   std::cout.flush();
 }
 
-template <posenc::PositionEncoder Encoder>
-void run(const Request& request, const Model& model, const Encoder& encoder) {
-  Decoder sequence(model, encoder, request.length(), request.first_position);
+void run(const Request& request, const Model& model, const PositionCode& positions) {
+  Decoder sequence(model, positions, request.length(), request.first_position);
   const std::span<const Token> tokens = request.tokens;
   Matrix last;
   feed_in_blocks(sequence, tokens, [&](std::size_t first, const Matrix& hidden) {
@@ -124,33 +123,19 @@ posenc::Scaling scaling_named(const std::string& name, Index trained_length, Ind
   fail("SCALING must be none, linear, ntk or yarn, got '", name, "'");
 }
 
-void run_llama(const Request& request, const Checkpoint& checkpoint) {
-  auto rope = posenc::hf::load_rope<float>(checkpoint.folder());
-  if (request.scaling) {
-    posenc::RoPEOptions options = rope.options();
-    options.scaling = scaling_named(
-        *request.scaling, checkpoint.config().size("max_position_embeddings"), request.length());
-    rope = posenc::RoPE<float>(rope.head_dim(), rope.pairing(), options);
-  }
-  run(request, read_llama(checkpoint), rope.for_length(request.first_position + request.length()));
-}
-
-void run_gpt2(const Request& request, const Checkpoint& checkpoint) {
-  if (request.scaling.value_or("none") != "none") fail("GPT-2 has no RoPE to scale");
-  const Gpt2 gpt2 = read_gpt2(checkpoint);
-  run(request, gpt2.model, posenc::LearnedPE<float>::view(gpt2.position_table));
-}
-
 void run_checkpoint(const Request& request) {
+  const posenc::ModelPositions positions = posenc::hf::read_model(request.folder);
   const Checkpoint checkpoint(request.folder);
-  const auto type = checkpoint.config().get<std::string>("model_type");
-  if (type == "llama") {
-    run_llama(request, checkpoint);
-  } else if (type == "gpt2") {
-    run_gpt2(request, checkpoint);
-  } else {
-    checkpoint.config().refuse("model_type must be llama or gpt2, got ", type);
+  std::optional<posenc::Scaling> scaling;
+  if (request.scaling && positions.rope_count() > 0) {
+    const Index trained = checkpoint.config().size("max_position_embeddings");
+    scaling = scaling_named(*request.scaling, trained, request.length());
+  } else if (request.scaling.value_or("none") != "none") {
+    fail("this model has no RoPE to scale");
   }
+  const Model model = read_weights(checkpoint, positions);
+  const std::int64_t length = request.first_position + request.length();
+  run(request, model, PositionCode(positions, length, model.position_table, scaling));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The weights of a decoder-only Transformer, in a form that fits both GPT-2 and Llama.
+// The weights of a decoder-only Transformer, in a form that fits GPT-2, Llama and Gemma 3.
 // Rows are tokens and columns are channels.
 #pragma once
 
@@ -22,14 +22,17 @@ struct Linear {
   }
 };
 
-/// LayerNorm if it has a bias, and RMSNorm if not.
+/// LayerNorm if it has a bias, RMSNorm if not, and nothing if it has no gain either.
+/// A gain that is narrower than a row acts on each head.
 struct Norm {
-  Vector gain;
-  std::optional<Vector> bias;
+  Vector gain{};
+  std::optional<Vector> bias{};
   float epsilon = 0;
 
   Matrix operator()(Matrix x) const {
-    for (auto row : x.rowwise()) {
+    if (gain.size() == 0) return x;
+    Eigen::Map<Matrix> parts(x.data(), x.size() / gain.size(), gain.size());
+    for (auto row : parts.rowwise()) {
       if (bias) row.array() -= row.mean();
       row = row.cwiseProduct(gain) / std::sqrt(row.array().square().mean() + epsilon);
       if (bias) row += *bias;
@@ -38,23 +41,24 @@ struct Norm {
   }
 };
 
-/// SwiGLU if it has a gate, and GELU if not.
+enum class Activation { Gelu, Silu };
+
+inline Matrix activate(Activation activation, const Matrix& x) {
+  const auto h = x.array();
+  if (activation == Activation::Silu) return h / (1.0f + (-h).exp());
+  const float slope = std::sqrt(2.0f / std::numbers::pi_v<float>);
+  return 0.5f * h * (1.0f + (slope * (h + 0.044715f * h.cube())).tanh());
+}
+
 struct FeedForward {
+  Activation activation;
   std::optional<Linear> gate;
   Linear up;
   Linear down;
 
   Matrix operator()(const Matrix& x) const {
-    Matrix hidden = up(x);
-    auto h = hidden.array();
-    if (gate) {
-      const Matrix g = (*gate)(x);
-      h *= g.array() / (1.0f + (-g.array()).exp());
-    } else {
-      const float slope = std::sqrt(2.0f / std::numbers::pi_v<float>);
-      h *= 0.5f * (1.0f + (slope * (h + 0.044715f * h.cube())).tanh());
-    }
-    return down(hidden);
+    if (!gate) return down(activate(activation, up(x)));
+    return down(activate(activation, (*gate)(x)).cwiseProduct(up(x)));
   }
 };
 
@@ -66,13 +70,23 @@ struct Layer {
   Linear output;
   Norm feed_forward_norm;
   FeedForward feed_forward;
+
+  // Only Gemma 3 has the rest.
+  Norm query_norm{};
+  Norm key_norm{};
+  Norm after_attention{};
+  Norm after_feed_forward{};
+  std::optional<Index> window{};
 };
 
 struct Model {
   Index heads = 0;
   Index kv_heads = 0;
   Index head_dim = 0;
+  float softmax_scale = 1;
+  float embedding_scale = 1;
   Matrix embeddings;
+  Matrix position_table;  ///< Empty unless the model has a learned one.
   std::vector<Layer> layers;
   Norm final_norm;
   std::optional<Matrix> unembeddings;  ///< Unset if tied to the embeddings.

@@ -107,6 +107,14 @@ def check_llama() -> Iterator[Finding]:
         )
 
 
+def randomised(config: transformers.PreTrainedConfig) -> PreTrainedModel:
+    torch.manual_seed(0)
+    model = AutoModelForCausalLM.from_config(config)
+    for weight in model.parameters():
+        weight.normal_(mean=float(weight.mean()), std=0.2)  # Wide enough for order to matter.
+    return model
+
+
 def check_variants() -> Iterator[Finding]:
     """What the real checkpoints lack: scalings, biases, an untied head, fp16 and shards."""
     trained, factor, base, head_dim = 64, 4.0, 10000.0, 16
@@ -121,7 +129,6 @@ def check_variants() -> Iterator[Finding]:
     ids = [7 * index % 97 for index in range(int(trained * factor))]
 
     def save(folder: Path, rope_type: str, theta: float = base) -> Path:
-        torch.manual_seed(0)
         config = transformers.LlamaConfig(
             vocab_size=97,
             hidden_size=48,
@@ -135,10 +142,7 @@ def check_variants() -> Iterator[Finding]:
             max_position_embeddings=len(ids) if rope_type in ("yarn", "llama3") else trained,
             rope_parameters={"rope_type": rope_type, "rope_theta": theta} | blocks[rope_type],
         )
-        model = transformers.LlamaForCausalLM(config)
-        for weight in model.parameters():
-            weight.normal_(mean=float(weight.mean()), std=0.2)  # Wide enough for order to matter.
-        model.half().save_pretrained(folder, max_shard_size="30KB")
+        randomised(config).half().save_pretrained(folder, max_shard_size="30KB")
         return folder
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -153,6 +157,43 @@ def check_variants() -> Iterator[Finding]:
         twins = {"none": plain, "linear": folders["linear"], "ntk": ntk, "yarn": folders["yarn"]}
         for scaling, twin in twins.items():
             yield compare_losses(plain, load(twin), ids, scaling)
+
+
+def check_layered_models() -> Iterator[Finding]:
+    """Tiny random models whose layers differ in their RoPE, or that scale queries by position."""
+    sizes = {
+        "vocab_size": 97,
+        "pad_token_id": 0,
+        "hidden_size": 48,
+        "intermediate_size": 80,
+        "num_hidden_layers": 8,
+        "num_attention_heads": 4,
+        "num_key_value_heads": 2,
+        "max_position_embeddings": 256,
+    }
+    stretched = {"rope_type": "yarn", "factor": 8.0, "original_max_position_embeddings": 32}
+    configs = [
+        transformers.Gemma3TextConfig(
+            **sizes,
+            head_dim=16,
+            query_pre_attn_scalar=20,
+            sliding_window=24,
+            rope_scaling={"rope_type": "linear", "factor": 8.0},
+        ),
+        transformers.SmolLM3Config(**sizes),
+        transformers.Ministral3Config(
+            **sizes,
+            head_dim=16,
+            rope_parameters=stretched | {"rope_theta": 1e4, "llama_4_scaling_beta": 0.3},
+        ),
+    ]
+    ids = [7 * index % 97 for index in range(256)]
+    for config in configs:
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch)
+            randomised(config).save_pretrained(folder)
+            finding = compare_logits(folder, load(folder), ids)
+            yield Finding(f"{config.model_type}, {finding.text}", finding.passed)
 
 
 def check_whisper() -> Iterator[Finding]:
@@ -183,6 +224,7 @@ CHECKS: dict[str, Callable[[], Iterator[Finding]]] = {
     "distilgpt2": check_gpt2,
     "SmolLM2": check_llama,
     "random-llama": check_variants,
+    "random-layered": check_layered_models,
     "whisper-tiny": check_whisper,
     "t5-small": check_t5,
 }

@@ -99,10 +99,18 @@ class TinyLlama : public testing::Test {
   std::mt19937 random{1};
 };
 
-template <class Encoder>
-Matrix logits_in_steps(const Model& model, const Encoder& encoder, std::size_t step,
+/// The position code of a model of this type, with the tiny model's sizes.
+PositionCode code_of(const std::string& type, const json& keys = json::object()) {
+  json config = {{"model_type", type},           {"num_hidden_layers", 2}, {"hidden_size", width},
+                 {"num_attention_heads", heads}, {"head_dim", head_dim},   {"n_positions", length}};
+  config.update(keys);
+  const auto table = posenc::LearnedPE<float>::random(length, width, {.stddev = 1.0});
+  return {posenc::hf::read_model(config), std::int64_t{1} << 40, table.weights()};
+}
+
+Matrix logits_in_steps(const Model& model, const PositionCode& positions, std::size_t step,
                        std::int64_t first_position = 0) {
-  Decoder sequence(model, encoder, length, first_position);
+  Decoder sequence(model, positions, length, first_position);
   Matrix hidden(length, width);
   for (std::size_t first = 0; first < tokens.size(); first += step) {
     hidden.middleRows(static_cast<Index>(first), static_cast<Index>(step)) =
@@ -115,26 +123,38 @@ float distance(const Matrix& a, const Matrix& b) {
   return (a - b).cwiseAbs().maxCoeff<Eigen::PropagateNaN>();
 }
 
-template <class Encoder>
-void expect_cache_changes_nothing(const Model& model, const Encoder& encoder) {
-  const Matrix whole = logits_in_steps(model, encoder, tokens.size());
-  EXPECT_LT(distance(logits_in_steps(model, encoder, 1), whole), 1e-4f);
-  EXPECT_LT(distance(logits_in_steps(model, encoder, 3), whole), 1e-4f);
-  EXPECT_GT(distance(logits_in_steps(model, posenc::NoPE<float>{}, 1), whole), 1e-2f)
-      << "the encoder has no effect";
+void expect_cache_changes_nothing(const Model& model, const PositionCode& positions,
+                                  const PositionCode& without = code_of("mamba")) {
+  const Matrix whole = logits_in_steps(model, positions, tokens.size());
+  EXPECT_LT(distance(logits_in_steps(model, positions, 1), whole), 1e-4f);
+  EXPECT_LT(distance(logits_in_steps(model, positions, 3), whole), 1e-4f);
+  EXPECT_GT(distance(logits_in_steps(model, without, 1), whole), 1e-2f) << "it has no effect";
 }
 
 TEST_F(TinyLlama, CachedDecodingEqualsAWholePass) {
-  const Model model = load(weights_file());
-  expect_cache_changes_nothing(model, posenc::RoPE<float>(head_dim, posenc::Pairing::Halves));
-  expect_cache_changes_nothing(model,
-                               posenc::LearnedPE<float>::random(length, width, {.stddev = 1.0}));
-  expect_cache_changes_nothing(model, posenc::ALiBi<float>(heads));
+  Model model = load(weights_file());
+  expect_cache_changes_nothing(model, code_of("llama"));
+  expect_cache_changes_nothing(model, code_of("gpt2"));
+  expect_cache_changes_nothing(model, code_of("bloom"));
+  expect_cache_changes_nothing(model, code_of("gemma3_text", {{"sliding_window_pattern", 2}}),
+                               code_of("llama"));
+  const json without_rope = {{"no_rope_layers", {0, 0}}, {"floor_scale", 2}, {"attn_scale", 1}};
+  expect_cache_changes_nothing(model, code_of("llama4_text", without_rope));
+  model.layers[0].window = 2;
+  expect_cache_changes_nothing(model, code_of("llama"));
+}
+
+TEST(PositionCode, RefusesWhatItDoesNotApply) {
+  EXPECT_THAT(
+      [] {
+        code_of("qwen2", {{"dual_chunk_attention_config", {{"chunk_size", 8}}}});
+      },
+      ThrowsMessage<std::runtime_error>(HasSubstr("does not apply dual_chunk_attention_config")));
 }
 
 TEST_F(TinyLlama, RopeLogitsDoNotDependOnTheFirstPosition) {
   const Model model = load(weights_file());
-  const posenc::RoPE<float> rope(head_dim, posenc::Pairing::Halves);
+  const PositionCode rope = code_of("llama");
   EXPECT_LT(
       distance(logits_in_steps(model, rope, 3, 1'000'000'000), logits_in_steps(model, rope, 3)),
       1e-4f);
@@ -142,7 +162,7 @@ TEST_F(TinyLlama, RopeLogitsDoNotDependOnTheFirstPosition) {
 
 TEST_F(TinyLlama, RefusesTokensThatDoNotFit) {
   const Model model = load(weights_file());
-  Decoder sequence(model, posenc::NoPE<float>{}, length - 1);
+  Decoder sequence(model, code_of("llama"), length - 1);
   EXPECT_THAT([&] { sequence.feed(tokens); },
               ThrowsMessage<std::runtime_error>(HasSubstr("the cache holds 8 tokens, got 9")));
   EXPECT_THAT([&] { sequence.feed(std::array<Token, 1>{10}); },

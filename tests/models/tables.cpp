@@ -19,23 +19,21 @@ void write(const Matrix& table) {
 }
 
 void write_whisper_table(const Checkpoint& checkpoint) {
-  const posenc::SinusoidalPE<float> sinusoidal(
-      checkpoint.config().size("d_model"),
-      {.layout = posenc::Pairing::Halves, .spacing = posenc::Spacing::Inclusive});
+  const auto encoder = posenc::hf::read_model(checkpoint.folder()).encoder().value();
+  const auto sinusoidal = encoder.sinusoidal<float>().value();
   write(sinusoidal.table(checkpoint.config().size("max_source_positions")));
 }
 
 /// Heads x queries x keys, over the trained length.
 void write_t5_bias(const Checkpoint& checkpoint, const std::string& stack) {
-  const Index heads = checkpoint.config().size("num_heads");
+  const auto decoder = posenc::hf::read_model(checkpoint.folder());
+  const auto table = (stack == "encoder" ? decoder.encoder().value() : decoder).t5_table().value();
   const Index length = checkpoint.config().size("n_positions");
   const Matrix weights =
       checkpoint.read(stack + ".block.0.layer.0.SelfAttention.relative_attention_bias.weight",
-                      {checkpoint.config().size("relative_attention_num_buckets"), heads});
-  const auto bias =
-      posenc::T5Bias<float>::view(weights, stack == "encoder" ? posenc::T5Direction::Bidirectional
-                                                              : posenc::T5Direction::Causal);
-  for (Index head = 0; head < heads; ++head) {
+                      {table.buckets, table.heads});
+  const auto bias = posenc::T5Bias<float>::view(weights, table.direction, table.options);
+  for (Index head = 0; head < table.heads; ++head) {
     Matrix scores = Matrix::Zero(length, length);
     bias.apply(scores, head, posenc::starting_at(0), posenc::starting_at(0));
     write(scores);
