@@ -107,8 +107,11 @@ need_pypi_env() {
 # need_python: sets POSENC_PYTHON to a Python with torch, transformers and matplotlib.
 need_python() {
   if [[ -z ${POSENC_PYTHON:-} ]]; then
-    need_conda_env python python=3.12 pytorch-cpu transformers=5.17.0 matplotlib-base
+    need_conda_env python python=3.12 pytorch-cpu matplotlib-base pip
     POSENC_PYTHON=$POSENC_CACHE/python/bin/python
+    # PyPI has a newer transformers than conda-forge. llama.cpp's converter needs sentencepiece.
+    quietly "$POSENC_PYTHON" -m pip install transformers==5.27.1 sentencepiece==0.2.3 ||
+      die "could not install transformers from PyPI"
   fi
   export POSENC_PYTHON
 }

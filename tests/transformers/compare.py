@@ -1,143 +1,147 @@
-"""Judges posenc's reading of one config by what the model's own code does with it."""
+"""Judges posenc's reading of a config with RoPE by what the model's own code does with it."""
 
-import enum
 import json
 import math
-import subprocess
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
 
 import torch
-from observe import POSITIONS, Observation, observe
+from departures import PERMUTED_ON_LOAD, respelt
+from observe import POSITIONS, Observation, Stack, observe
+from outcome import Outcome, Verdict
+from probe import Answer, Probe
+from transformers import PreTrainedConfig
 from variations import Case, inner_key, parse
-
-Answer = dict[str, Any]
 
 # transformers forms frequencies and angles in fp32.
 OUTPUT_TOLERANCE = 3e-4
 FREQUENCY_TOLERANCE = 1e-5
 FACTOR_TOLERANCE = 1e-6
 
-
-class Verdict(enum.Enum):
-    MATCHES = "match"
-    REFUSED = "refused"
-    NO_REFERENCE = "not compared, as transformers cannot run them"
-    WRONG = "wrong"
+# Llama 4 scales a query by its index in the sequence, whatever position it is given.
+COUNTS_TOKENS = {"llama4_text"}
 
 
-@dataclass
-class Outcome:
-    verdict: Verdict
-    detail: str = ""
-    answers: list[Answer] = field(default_factory=list)
-    some_layers_skip: bool = False
+def language_model(config: PreTrainedConfig) -> PreTrainedConfig:
+    key = inner_key(config)
+    return language_model(getattr(config, key)) if key and getattr(config, key) else config
 
 
-class Reader:
-    """posenc, behind probe.cpp."""
-
-    def __init__(self, probe: Path, folder: Path) -> None:
-        self.folder = folder
-        self.process = subprocess.Popen(
-            [probe], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-        )
-
-    def ask(
-        self, case: Case, handled: list[str], layer_type: str = "", seen: Observation | None = None
-    ) -> Answer:
-        (self.folder / "config.json").write_text(json.dumps(case.config, indent=2))
-        tokens = [
-            {"head": head, "position": position}
-            for heads in (seen.before if seen else ())
-            for head, position in zip(heads.tolist(), POSITIONS, strict=True)
-        ]
-        request = {
-            "folder": str(self.folder),
-            "layer_type": layer_type,
-            "handled_keys": handled,
-            "sub_config": case.sub_config,
-            "length": case.length,
-            "tokens": tokens,
-        }
-        assert self.process.stdin and self.process.stdout
-        print(json.dumps(request), file=self.process.stdin, flush=True)
-        answer = json.loads(self.process.stdout.readline())
-        if "refusal" in answer:
-            answer["refusal"] = answer["refusal"].partition("config.json: ")[2]
-        return answer
+def part_of(case: Case) -> PreTrainedConfig:
+    config = parse(respelt(case.respelt or case.config))
+    return language_model(getattr(config, case.sub_config) if case.sub_config else config)
 
 
-def difference(answer: Answer, seen: Observation) -> str | None:
-    """How posenc's answer departs from the model, if it does."""
-    if not seen.rotates:
-        return "these layers do not rotate"
-    expected = torch.cat(seen.after)
-    for name, theirs in [
-        ("head_dim", expected.shape[1]),
-        ("axes", seen.axes),
-        ("attention_factor", seen.attention_factor),
-        ("softmax_scale_factor", seen.softmax_scale_factor),
+def interleaved(heads: torch.Tensor) -> torch.Tensor:
+    """Undoes the permutation from interleaved pairs to halves."""
+    return torch.stack(heads.chunk(2, dim=-1), dim=-1).flatten(-2)
+
+
+def scale_difference(layer: Answer, seen: Observation) -> str | None:
+    """Every token has the same query before it is rotated, so its length shows its scale."""
+    lengths = seen.after[0].norm(dim=1)
+    ours = torch.tensor(layer["query_scales"], dtype=torch.float64)
+    if not torch.allclose(ours / ours[0], lengths / lengths[0], FREQUENCY_TOLERANCE, 0):
+        return f"query scales are {layer['query_scales']}, not {(lengths / lengths[0]).tolist()}"
+    return None
+
+
+def rope_difference(layer: Answer, seen: Observation) -> str | None:
+    rope = layer["rope"]
+    for name, ours, theirs in [
+        ("the head's width", layer["stride"], seen.before[0].shape[1]),
+        ("axes", rope["axes"], seen.axes),
+        ("attention_factor", rope["attention_factor"], seen.attention_factor),
+        ("softmax_scale_factor", rope["softmax_scale_factor"], seen.softmax_scale_factor),
     ]:
-        if not math.isclose(answer[name], theirs, rel_tol=FACTOR_TOLERANCE):
-            return f"{name} is {answer[name]}, not {theirs}"
-
-    # The input was taken at position 0, so it already carries the attention factor.
-    outputs = torch.tensor(answer["outputs"], dtype=torch.float64)
-    outputs[:, : answer["rotary_dim"]] /= answer["attention_factor"]
-    error = float((outputs - expected).abs().max() / expected.abs().max())
-    if not error <= OUTPUT_TOLERANCE:
-        return f"outputs differ by {error:.2g}"
+        if not math.isclose(ours, theirs, rel_tol=FACTOR_TOLERANCE):
+            return f"{name} is {ours}, not {theirs}"
 
     # Slow pairs hardly move at these positions. Their order shows in the outputs, not here.
     if seen.frequencies is not None:
-        ours = torch.tensor(answer["frequencies"], dtype=torch.float64).abs().sort().values
+        ours = torch.tensor(rope["frequencies"], dtype=torch.float64).abs().sort().values
         table = seen.frequencies.double().repeat(len(ours) // len(seen.frequencies)).sort().values
         if ours.shape != table.shape or not torch.allclose(ours, table, FREQUENCY_TOLERANCE, 0):
             return "frequencies differ"
     return None
 
 
-def run_transformers(case: Case, every_layer: bool) -> list[Observation] | None:
-    config = parse(case.respelt or case.config)
-    if case.sub_config:
-        config = getattr(config, case.sub_config)
-    while key := inner_key(config):
-        config = getattr(config, key)
-    return observe(config, case.length, every_layer)
+def output_difference(probe: Probe, case: Case, layer: Answer, seen: Observation) -> str | None:
+    before, after = torch.cat(seen.before), torch.cat(seen.after)
+    if seen.model_type in PERMUTED_ON_LOAD:
+        before, after = interleaved(before), interleaved(after)
+    answer = probe.ask(
+        "rotate",
+        layer=layer["index"],
+        length=case.length,
+        heads=before.tolist(),
+        positions=2 * POSITIONS,
+    )
+    outputs = torch.tensor(answer["rows"], dtype=torch.float64)
+    # The input was taken at position 0, so it already carries the attention factor.
+    rotated = slice(layer["offset"], layer["offset"] + layer["rope"]["rotary_dim"])
+    outputs[:, rotated] /= layer["rope"]["attention_factor"]
+    outputs *= (after.norm(dim=1) / before.norm(dim=1))[:, None]  # The query scale, checked above.
+    error = float((outputs - after).abs().max() / after.abs().max())
+    return None if error <= OUTPUT_TOLERANCE else f"outputs differ by {error:.2g}"
 
 
-def layer_types_to_ask(case: Case, seen: Observation) -> list[str]:
-    """A RoPE that loads without a layer type must be right for every layer that rotates."""
-    name = seen.layer_type or ""
-    usual = name in ("full_attention", "sliding_attention", "chunked_attention")
-    nameable = usual or name.startswith("hybrid") or f'"{name}"' in json.dumps(case.config)
-    return ([name] if name and nameable else []) + ([""] if seen.rotates else [])
+def load_rope_difference(probe: Probe, case: Case, layer: Answer, seen: Observation) -> str | None:
+    """Whatever load_rope gives for the layer's type, or for the whole model, is this layer's."""
+    for name in {seen.layer_type or "", ""}:
+        rope = probe.ask("load_rope", layer_type=name, length=case.length)
+        if "refusal" not in rope and rope != layer["rope"]:
+            return f"load_rope gives another RoPE for the layer type {name!r}"
+    return None
 
 
-def judge(reader: Reader, case: Case, handled: list[str], every_layer: bool = False) -> Outcome:
-    plain = reader.ask(case, handled)
-    if "refusal" in plain and ".layer_type" not in plain["refusal"]:
-        return Outcome(Verdict.REFUSED, plain["refusal"])
+def layer_difference(probe: Probe, case: Case, layer: Answer, seen: Observation) -> str | None:
+    if seen.rotates != bool(layer["rope"]):
+        return "it has a RoPE" if seen.rotates else "it has no RoPE"
+    if not seen.rotates:
+        return scale_difference(layer, seen)
+    return (
+        scale_difference(layer, seen)
+        or rope_difference(layer, seen)
+        or output_difference(probe, case, layer, seen)
+        or load_rope_difference(probe, case, layer, seen)
+    )
+
+
+def stack_difference(probe: Probe, case: Case, ours: Answer, stack: Stack) -> str | None:
+    layers = [layer | {"index": index} for index, layer in enumerate(ours["layers"])]
+    if '"mlp"' in json.dumps(case.config) and len(layers) == 2 * stack.layers:
+        layers = layers[::2]  # Dory's config counts attention and MLP apart, and its code does not.
+    if len(layers) != stack.layers:
+        return f"there are {stack.layers} layers, not {len(layers)}"
+    for index in stack.without_attention:
+        if layers[index]["rope"]:
+            return f"layer {index} has no attention"
+    for index, seen in stack.observations.items():
+        if fault := layer_difference(probe, case, layers[index], seen):
+            return f"layer {index} ({seen.layer_type}): {fault}"
+
+    if stack.has_table != ("position_embedding" in ours["unapplied"] or "learned" in ours):
+        return f"it has {'a' if stack.has_table else 'no'} learned table"
+    if stack.has_indexer and not {"indexer", "compressor"} & set(ours["unapplied"]):
+        return "it has an indexer with a RoPE"
+    return None
+
+
+def judge(probe: Probe, case: Case) -> Outcome:
+    probe.open_config(case.config, case.sub_config)
+    ours = probe.describe()
+    if "refusal" in ours:
+        return Outcome(Verdict.REFUSED, ours["refusal"])
     try:
-        layers = run_transformers(case, every_layer)
+        config = part_of(case)
+        stack = observe(config, case.length, case.every_layer)
     except Exception as error:
-        return Outcome(Verdict.NO_REFERENCE, repr(error)[:200])
-    rotating = {seen.layer_type for seen in layers or [] if seen.rotates}
-    if not layers or not rotating:
-        return Outcome(Verdict.WRONG, "the model has no RoPE")
+        return Outcome(Verdict.NO_REFERENCE, repr(error)[:200], ours)
+    if stack is None:
+        rotates = any(layer["rope"] for layer in ours["layers"])
+        return Outcome(Verdict.WRONG if rotates else Verdict.MATCHES, "it has no RoPE", ours)
 
-    outcome = Outcome(Verdict.MATCHES, some_layers_skip=not all(seen.rotates for seen in layers))
-    for seen in layers:
-        if not seen.rotates and seen.layer_type in rotating:
-            continue  # Chosen layer by layer, which is the caller's business.
-        answers = [reader.ask(case, handled, name, seen) for name in layer_types_to_ask(case, seen)]
-        loaded = [answer for answer in answers if "refusal" not in answer]
-        for answer in loaded:
-            if fault := difference(answer, seen):
-                return Outcome(Verdict.WRONG, f"{seen.layer_type or 'all layers'}: {fault}")
-        if seen.rotates and not loaded:
-            outcome.verdict, outcome.detail = Verdict.REFUSED, answers[0]["refusal"]
-        outcome.answers += [answer | {"by_layer": "refusal" in plain} for answer in loaded]
-    return outcome
+    counts = config.model_type in COUNTS_TOKENS
+    positions = range(len(POSITIONS)) if counts else [token[0] for token in POSITIONS]
+    ours = probe.describe(case.length, positions)
+    fault = stack_difference(probe, case, ours, stack)
+    return Outcome(Verdict.WRONG if fault else Verdict.MATCHES, fault or "", ours)

@@ -2,16 +2,18 @@
 
 import contextlib
 import inspect
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 from unittest import mock
 
 import torch
+from grid_order import GridOrder, grid_order
 from torch import nn
 from torch.overrides import TorchFunctionMode
 from transformers import PreTrainedConfig
-from weightless import build, is_attention, is_rotary, modeling_module, noise
+from weightless import build, folder_source, is_attention, is_rotary, modeling_module, noise
 
 # A token's position on up to three axes. One more token follows, which sets the length.
 POSITIONS = [[0, 0, 0], [1, 5, 2], [17, 3, 40], [211, 500, 97], [500, 64, 333], [8, 301, 450]]
@@ -19,15 +21,19 @@ TOKENS = len(POSITIONS) + 1
 SHORTEST_LENGTH = 501
 
 LAYERS_RETURN_PAIRS = {
-    *("bamba", "chameleon", "codegen", "falcon", "falcon_h1", "glm_moe_dsa", "gpt_neox_japanese"),
-    *("gptj", "hy_v4", "kyutai_speech_to_text", "moshi", "roformer", "zaya"),
+    *("bamba", "chameleon", "falcon", "falcon_h1", "glm_moe_dsa", "gpt_neox_japanese", "hy_v4"),
+    *("hy_v4_vl_text", "kolibri1_1", "roformer", "zaya"),
 }
+LEARNED_TABLE = re.compile(r"(?<!class_)pos(ition)?_?emb")
+# These hold their image and audio encoders, which have configs of their own.
+HOLD_OTHER_MODELS = {"idefics", "phi4_multimodal"}
 
 
 @dataclass
 class Observation:
     """One layer's first query and key heads, as tokens x channels, before and after RoPE."""
 
+    model_type: str
     layer_type: str | None
     before: tuple[torch.Tensor, torch.Tensor]
     after: tuple[torch.Tensor, torch.Tensor]
@@ -41,10 +47,21 @@ class Observation:
         return not torch.equal(self.before[1], self.after[1])
 
 
+@dataclass
+class Stack:
+    layers: int
+    observations: dict[int, Observation]
+    without_attention: list[int]
+    has_table: bool
+    has_indexer: bool
+
+
 class ReachedScores(BaseException):
     """Ends the forward pass at the attention scores."""
 
     def __init__(self, query: torch.Tensor, key: torch.Tensor) -> None:
+        # DeepSeek-V4 puts compressed keys after the tokens' own.
+        key = key[..., :TOKENS, :] if key.shape[-2] > TOKENS == query.shape[-2] else key
         self.heads = [x.reshape(-1, TOKENS, x.shape[-1])[0, :-1].double() for x in (query, key)]
 
 
@@ -87,12 +104,14 @@ def call_with(function: nn.Module, **offered: Any) -> Any:
     return function(**arguments)
 
 
-class Probe:
+class Driver:
     """Drives one model, at positions of our choosing."""
 
     def __init__(self, config: PreTrainedConfig, model: nn.Module) -> None:
         self.config = config
-        self.code = modeling_module(type(config))
+        config_class: type = type(config)
+        self.code = modeling_module(config_class)
+        self.source = folder_source(config_class)
         decoder = getattr(model, "decoder", model)
         self.model = decoder if any(map(is_rotary, decoder.modules())) else model
         stacks = [
@@ -104,8 +123,11 @@ class Probe:
         self.rotaries = list(filter(is_rotary, self.model.modules()))
         self.positions = torch.zeros(TOKENS, 3, dtype=torch.long)
         self.axes = 1
-        self.last_rotary = self.rotaries[0]
-        self.magnitudes: dict[str | None, float] = {}
+        self.tables: dict[str | None, tuple[torch.Tensor | None, float]] = {}
+        """The frequencies and the magnitude last computed, by the name of their RoPE."""
+        self.order: GridOrder | None = None
+        if getattr(self.rotaries[0], "rope_type", None) == "axial":
+            self.order = grid_order(self.model, self.rotaries[0])
         for rotary in self.rotaries:
             if not is_attention(rotary):
                 rotary.forward = self.at_our_positions(rotary)
@@ -114,22 +136,27 @@ class Probe:
         forward = rotary.forward
 
         def replacement(*args: Any, **kwargs: Any) -> Any:
-            self.last_rotary = rotary
             arguments = inspect.signature(forward).bind(*args, **kwargs).arguments
             theirs = arguments.get("position_ids")
+            if theirs is not None and TOKENS not in theirs.shape:
+                return forward(**arguments)  # DeepSeek-V4's compressed keys.
             if theirs is None:
                 ours = self.positions[:, 0]
-            elif theirs.shape[-1] != TOKENS:
-                self.axes = theirs.shape[-1]
-                ours = self.positions[:, : self.axes].reshape(theirs.shape)
+            elif self.order:
+                self.axes = len(self.order.coordinates)
+                ours = self.positions[:, self.order.coordinates]
             else:
                 self.axes = theirs.shape[0]
                 ours = self.positions.T[: self.axes].reshape(theirs.shape)
             result = forward(**{**arguments, "position_ids": ours})
-            cos = result[0] if isinstance(result, tuple) else result
-            # The first token is at position 0, where a cosine is the magnitude.
-            first = cos.reshape(-1, cos.shape[-1])[0]
-            self.magnitudes[arguments.get("layer_type")] = float(first.abs().max())
+            # The first token is at position 0, where a cosine is the magnitude and a sine is 0.
+            tables = result if isinstance(result, tuple) else (result,)
+            firsts = [table.reshape(-1, table.shape[-1])[0].abs().max() for table in tables]
+            name = arguments.get("layer_type")
+            frequencies = getattr(rotary, f"{name}_inv_freq", getattr(rotary, "inv_freq", None))
+            if rotary is getattr(self.model, "rotary_emb_unscaled", None):
+                name = "unscaled"
+            self.tables[name] = (frequencies, float(max(firsts)))
             return result
 
         return replacement
@@ -141,19 +168,20 @@ class Probe:
         ids = self.positions[None, :, 0]
         takes = inspect.signature(self.model.forward).parameters
         if "inputs_embeds" in takes and self.config.model_type != "idefics":  # It wants images too.
-            own_table = is_attention(self.rotaries[0])
+            # Some models have no rotary module to patch, and some also scale queries by position.
+            needs_ids = is_attention(self.rotaries[0]) or re.search(
+                r"(attn_scale|attention_scaling)\(\s*position", self.source
+            )
             call_with(
                 self.model,
                 inputs_embeds=x,
-                position_ids=ids if own_table else None,
+                position_ids=ids if needs_ids else None,
                 encoder_hidden_states=x,
                 patch_embeds=x,
                 use_cache=False,
             )
             return
         rotary = self.rotaries[0]
-        if getattr(rotary, "rope_type", None) == "axial":
-            ids = self.positions[:, :2]
         if self.config.model_type == "neomme":
             ids = self.positions.T[:2, None]
         packed = "cu_seqlens" in inspect.signature(attention.forward).parameters
@@ -193,27 +221,31 @@ class Probe:
             with self.patched_for(index, attention):
                 self.forward(attention, self.layer_type(index))
         except ReachedScores as reached:
-            # Latent attention keeps its rotary channels at the end of the head.
-            width = getattr(attention, "qk_rope_head_dim", 0)
-            return tuple(head[:, -width:] for head in reached.heads)
+            return tuple(reached.heads)
         raise RuntimeError("the forward pass computed no attention scores")
 
     def observe(self, index: int, attention: nn.Module, length: int) -> Observation:
         last = [length - 1] * 3
         before = self.heads_at([*[[0] * 3] * len(POSITIONS), last], index, attention)
-        after = self.heads_at([*POSITIONS, last], index, attention)
+        origin = self.order.origin if self.order else 0
+        positions = [[origin + value for value in token] for token in POSITIONS]
+        after = self.heads_at([*positions, last], index, attention)
         layer_type = self.layer_type(index)
-        rotary = self.last_rotary
-        frequencies = getattr(rotary, f"{layer_type}_inv_freq", getattr(rotary, "inv_freq", None))
+        name = getattr(attention, "rope_layer_type", layer_type)
+        if hasattr(self.model, "rope_types"):
+            name = self.model.rope_types[index]
+        frequencies, magnitude = self.tables.get(name) or self.tables.get(None, (None, 1.0))
         latent = hasattr(attention, "qk_rope_head_dim")
+        width = before[0].shape[1]
         return Observation(
+            model_type=self.config.model_type,
             layer_type=layer_type,
             before=before,
             after=after,
             axes=self.axes,
             frequencies=frequencies,
-            attention_factor=self.magnitudes.get(layer_type, self.magnitudes.get(None, 1.0)),
-            softmax_scale_factor=attention.scaling * attention.qk_head_dim**0.5 if latent else 1.0,
+            attention_factor=magnitude,
+            softmax_scale_factor=attention.scaling * width**0.5 if latent else 1.0,
         )
 
     def layer_type(self, index: int) -> str | None:
@@ -222,16 +254,32 @@ class Probe:
 
 
 @torch.no_grad()
-def observe(config: PreTrainedConfig, length: int, every_layer: bool) -> list[Observation] | None:
+def observe(config: PreTrainedConfig, length: int, every_layer: bool) -> Stack | None:
     """Each attention layer, or just up to the first of each type that rotates. None: no RoPE."""
     model = build(config)
     if model is None:
         return None
-    probe = Probe(config, model)
-    found: list[Observation] = []
-    for index, layer in enumerate(probe.layers):
+    driver = Driver(config, model)
+    stack = Stack(
+        # HRM passes through its layers many times.
+        layers=config.num_hidden_layers if config.model_type == "hrm_text" else len(driver.layers),
+        observations={},
+        without_attention=[],
+        has_table=config.model_type not in HOLD_OTHER_MODELS
+        and any(LEARNED_TABLE.search(name) for name, _ in driver.model.named_parameters()),
+        has_indexer=any(
+            "Indexer" in type(module).__name__
+            and "apply_rot" in inspect.getsource(type(module).forward)
+            for module in driver.model.modules()
+        ),
+    )
+    for index, layer in enumerate(driver.layers):
         attention = next(filter(is_attention, layer.modules()), None)
-        seen = any(o.layer_type == probe.layer_type(index) and o.rotates for o in found)
-        if attention is not None and (every_layer or not seen):
-            found.append(probe.observe(index, attention, length))
-    return found
+        seen = stack.observations.values()
+        if attention is None or driver.layer_type(index) == "linear_attention":
+            stack.without_attention.append(index)
+        elif every_layer or not any(
+            other.layer_type == driver.layer_type(index) and other.rotates for other in seen
+        ):
+            stack.observations[index] = driver.observe(index, attention, length)
+    return stack

@@ -1,42 +1,145 @@
-// Answers one JSON request a line: loads a config, and rotates the heads that come with it.
+// Answers one JSON request a line about a config.json or a GGUF file. probe.py is its client.
 #include <Eigen/Core>
+#include <cstdint>
 #include <iostream>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "posenc/gguf.hpp"
 #include "posenc/hf_config.hpp"
 
 namespace {
 
 using nlohmann::json;
+using posenc::Index;
+using posenc::ModelPositions;
+using Matrix = posenc::RowMatrix<double>;
+using Rows = std::vector<std::vector<double>>;
 
-std::vector<double> rotated(const posenc::RoPE<double>& rope, std::vector<double> head,
-                            std::vector<int> position) {
-  const Eigen::Map<Eigen::MatrixXi> axes(position.data(), 1, rope.axes());
-  rope.apply(Eigen::Map<Eigen::RowVectorXd>(head.data(), rope.head_dim()), posenc::on_axes(axes));
-  return head;
+template <class T>
+json or_null(const std::optional<T>& value) {
+  return value ? json(*value) : json();
 }
 
-json answer(const json& request) {
-  const auto rope = posenc::hf::load_rope<double>(request.at("folder").get<std::string>(),
-                                                  {.layer_type = request.at("layer_type"),
-                                                   .handled_keys = request.at("handled_keys"),
-                                                   .sub_config = request.at("sub_config")})
-                        .for_length(request.at("length"));
-  json outputs = json::array();
-  for (const json& token : request.at("tokens")) {
-    if (std::ssize(token.at("head")) != rope.head_dim()) break;
-    outputs.push_back(rotated(rope, token.at("head"), token.at("position")));
-  }
+Matrix matrix_of(const Rows& rows) {
+  return Matrix::NullaryExpr(
+      std::ssize(rows), std::ssize(rows.at(0)), [&](Index row, Index column) {
+        return rows[static_cast<std::size_t>(row)].at(static_cast<std::size_t>(column));
+      });
+}
+
+Rows rows_of(const Matrix& matrix) {
+  Rows rows;
+  for (const auto& row : matrix.rowwise()) rows.emplace_back(row.begin(), row.end());
+  return rows;
+}
+
+json summary(const posenc::RoPE<double>& rope) {
   return {{"head_dim", rope.head_dim()},
           {"rotary_dim", rope.rotary_dim()},
           {"pairing", rope.pairing() == posenc::Pairing::Halves ? "halves" : "interleaved"},
           {"axes", rope.axes()},
+          {"pair_axes", rope.pair_axes()},
           {"frequencies", rope.frequencies()},
           {"attention_factor", rope.attention_factor()},
-          {"softmax_scale_factor", rope.softmax_scale_factor()},
-          {"outputs", outputs}};
+          {"softmax_scale_factor", rope.softmax_scale_factor()}};
+}
+
+json describe_layer(const ModelPositions& model, Index layer, const json& request) {
+  const auto rope = model.rope<double>(layer);
+  json scales = json::array();
+  for (const json& position : request.at("positions"))
+    scales.push_back(model.query_scale(layer, position));
+  return {{"rope", rope ? summary(rope->for_length(request.at("length"))) : json()},
+          {"stride", model.heads(layer).stride},
+          {"offset", model.heads(layer).offset},
+          {"query_scales", scales}};
+}
+
+json describe(const ModelPositions& model, const json& request) {
+  json answer{{"type", model.type()},
+              {"rope_count", model.rope_count()},
+              {"first_position", model.first_position()},
+              {"unapplied", json::array()}};
+  for (Index layer = 0; layer < model.layers(); ++layer) {
+    answer["layers"].push_back(describe_layer(model, layer, request));
+  }
+  for (const posenc::Unapplied& item : model.unapplied()) answer["unapplied"].push_back(item.name);
+  if (const auto alibi = model.alibi<double>()) answer["alibi"] = alibi->slopes();
+  if (const auto table = model.sinusoidal<double>()) answer["sinusoidal"] = {{"dim", table->dim()}};
+  if (const auto table = model.learned_table()) {
+    answer["learned"] = {
+        {"rows", table->rows},
+        {"dim", table->dim},
+        {"padding_row", or_null(table->options.padding_row)},
+        {"class_rows", table->class_rows},
+        {"grid", table->grid ? json{table->grid->rows, table->grid->cols} : json()}};
+  }
+  if (const auto table = model.t5_table()) {
+    answer["t5"] = {{"buckets", table->buckets},
+                    {"heads", table->heads},
+                    {"causal", table->direction == posenc::T5Direction::Causal},
+                    {"per_layer", table->per_layer}};
+  }
+  if (const auto encoder = model.encoder()) answer["encoder"] = describe(*encoder, request);
+  return answer;
+}
+
+/// Rows of whole heads, at positions that have a column for each axis or more.
+json rotate(const ModelPositions& model, const json& request) {
+  const Index layer = request.at("layer");
+  const auto rope = model.rope<double>(layer).value().for_length(request.at("length"));
+  Matrix heads = matrix_of(request.at("heads"));
+  const Matrix positions = matrix_of(request.at("positions")).leftCols(rope.axes()).array() +
+                           static_cast<double>(model.first_position());
+  rope.apply(heads, posenc::on_axes(positions), model.heads(layer));
+  return {{"rows", rows_of(heads)}};
+}
+
+/// What is added to the embeddings of tokens at these positions.
+json embed(const ModelPositions& model, const json& request) {
+  std::vector<std::int64_t> positions = request.at("positions");
+  for (std::int64_t& position : positions) position += model.first_position();
+  const auto rows_from = [&](const auto& table) {
+    Matrix x = Matrix::Zero(std::ssize(positions), table.dim());
+    table.apply(x, positions);
+    return json{{"rows", rows_of(x)}};
+  };
+  if (const auto table = model.sinusoidal<double>()) return rows_from(*table);
+  return rows_from(posenc::LearnedPE<double>(matrix_of(request.at("weights")),
+                                             model.learned_table().value().options));
+}
+
+/// What is added to one head's scores.
+json bias(const ModelPositions& model, const json& request) {
+  const Index tokens = request.at("tokens");
+  Matrix scores = Matrix::Zero(tokens, tokens);
+  const auto add = [&](const auto& encoder) {
+    encoder.apply(scores, request.at("head"), posenc::starting_at(0), posenc::starting_at(0));
+  };
+  if (const auto alibi = model.alibi<double>()) add(*alibi);
+  if (const auto table = model.t5_table()) {
+    add(posenc::T5Bias<double>(matrix_of(request.at("weights")), table->direction, table->options));
+  }
+  return {{"rows", rows_of(scores)}};
+}
+
+json answer(const json& request) {
+  const std::string path = request.at("path");
+  const std::string task = request.at("task");
+  const posenc::hf::LoadOptions options{.layer_type = request.value("layer_type", ""),
+                                        .sub_config = request.at("sub_config")};
+  if (task == "load_rope") {
+    return summary(posenc::hf::load_rope<double>(path, options).for_length(request.at("length")));
+  }
+  ModelPositions model = path.ends_with(".gguf") ? posenc::gguf::read_model(path)
+                                                 : posenc::hf::read_model(path, options);
+  if (request.value("in_encoder", false)) model = model.encoder().value();
+  if (task == "rotate") return rotate(model, request);
+  if (task == "embed") return embed(model, request);
+  return task == "bias" ? bias(model, request) : describe(model, request);
 }
 
 json answer_or_refusal(const json& request) {

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from departures import is_keyed
 from observe import SHORTEST_LENGTH
 from starting_points import Config, starting_keys
 from transformers import CONFIG_MAPPING, AutoConfig, PreTrainedConfig
@@ -20,25 +21,46 @@ INNER_KEYS = [
     "decoder",
     "decoder_config",
     "encoder_config",
+    "audio_config",
 ]
 
 # Tried on the models whose source mentions the key.
 MODEL_KEYS: list[Config] = [
     {"alibi": True},
+    {"attn_temperature_tuning": False, "floor_scale": 2},
+    {"attn_type_list": [0, 1, 1, 0, 1, 0]},
+    {"block_types": ["attention", "recurrent"]},
+    {"compress_ratios": [0, 0, 4, 128, 4, 0, 0], "compress_rope_theta": 5e4},
+    {"cross_attention_layers": [1, 4]},
+    {"first_k_dense_replace": 2},
+    {"floor_scale": 2, "attn_scale": 0.3},
+    {"full_attention_interval": 3},
+    {"full_attn_idxs": [1, 2, 5]},
+    {"global_attention_every_n_layers": 2},
+    {"global_attn_every_n_layers": 2},
     {"global_head_dim": 128},
     {"global_rope_theta": 7e4, "local_rope_theta": 3e3},
     {"kv_channels": 64},
+    {"layer_group_size": 2},
     {"layer_rope_theta": [3e4, 3e4, 0, 3e4, 3e4, 3e4]},
     {"n_embd": 2048, "n_head": 8},
+    {"no_rope_layer_interval": 3},
+    {"no_rope_layers": [0, 1, 1, 0, 0, 1]},
     {"partial_rotary_factors": [0.5] * 6, "rope_theta": [3e4] * 6},
     {"position_embedding_type": "absolute"},
+    {"prefix_dense_sliding_window_pattern": 2, "first_k_dense_replace": 3},
+    {"qk_nope_head_dim": 48},
     {"qk_rope_head_dim": 16},
     {"rope_interleave": False},
     {"rope_local_base_freq": 3e3},
+    {"rope_scaling_layers": [1, 4], "rope_scaling": {"rope_type": "linear", "factor": 2.0}},
     {"rotary_dim": 32},
     {"rotary_pct": 0.5, "rotary_emb_base": 7e4},
     {"sliding_window": None},
+    {"sliding_window_pattern": 3},
+    {"swa_rope_theta": 3e3},
     {"use_mem_rope": False},
+    {"use_sliding_window": False},
 ]
 
 
@@ -50,6 +72,7 @@ class Case:
     sub_config: str = ""
     # What transformers is given instead, where it misreads `config`. docs/config.md lists these.
     respelt: Config | None = None
+    every_layer: bool = False
 
 
 def parse(config: Config) -> PreTrainedConfig:
@@ -100,15 +123,13 @@ def schemes(pairs: int) -> dict[str, Config]:
     }
 
 
-def is_keyed(block: Config) -> bool:
-    return any(isinstance(value, dict) for value in block.values())
-
-
 def in_block(config: Config, keys: Config) -> Config:
     """The config with these keys added to its RoPE block, or to that of each layer type."""
     block = config.get("rope_parameters") or {}
     if is_keyed(block):
-        return config | {"rope_parameters": {name: own | keys for name, own in block.items()}}
+        return config | {
+            "rope_parameters": {name: own and own | keys for name, own in block.items()}
+        }
     return config | {"rope_parameters": without(block, "type") | keys}
 
 
@@ -117,7 +138,7 @@ def unscaled(config: Config) -> Config:
 
     def plain(block: Config) -> Config:
         if is_keyed(block):
-            return {name: plain(own) for name, own in block.items()}
+            return {name: own and plain(own) for name, own in block.items()}
         kept = ("rope_theta", "partial_rotary_factor", "mrope_section", "llama_4_scaling_beta")
         needed = (*kept, ORIGINAL) if "llama_4_scaling_beta" in block else kept
         return {key: block[key] for key in needed if key in block} | {"rope_type": "default"}
@@ -154,7 +175,7 @@ def own_key_cases(bare: Config, pairs: int) -> Iterator[Case]:
     source = folder_source(CONFIG_MAPPING[bare["model_type"]])
     for keys in MODEL_KEYS:
         if next(iter(keys)) in source:
-            yield Case(", ".join(keys), bare | keys)
+            yield Case(", ".join(keys), bare | keys, every_layer=True)
 
     def scaled(**block: Any) -> Config:
         return bare | {"rope_scaling": block}
@@ -163,6 +184,9 @@ def own_key_cases(bare: Config, pairs: int) -> Iterator[Case]:
         sections = [pairs // 4, pairs // 4, pairs - 2 * (pairs // 4)]
         yield Case("sections", scaled(rope_type="default", mrope_section=sections))
         yield Case("type mrope", scaled(type="mrope", mrope_section=sections))
+    if "llama_4_scaling_beta" in source:
+        beta = {"llama_4_scaling_beta": 0.2, ORIGINAL: 16}
+        yield Case("query scale", scaled(rope_type="yarn", factor=4.0, **beta))
     if '"alpha"' in source:
         yield Case("alpha", scaled(type="dynamic", alpha=1000.0, factor=1.0, beta_fast=32))
     factors = without(schemes(pairs)["longrope"], "rope_type")
@@ -178,8 +202,10 @@ def own_key_cases(bare: Config, pairs: int) -> Iterator[Case]:
 def model_cases(model_type: str, pairs: int) -> Iterator[Case]:
     bare = starting_keys(model_type)
     parsed = parse(bare)
+    parsed.allow_global_per_layer_attribute_access = True
     full = saved(parsed)
-    yield Case("defaults unwritten", bare)
+    yield Case("defaults unwritten", bare, every_layer=True)
+    yield Case("layer count unwritten", without(bare, "num_hidden_layers"), every_layer=True)
     yield Case("null block", without(full, "rope_parameters") | {"rope_scaling": None})
     yield Case("empty block", bare | {"rope_parameters": {}})
     yield Case("base at the top", without(full, "rope_parameters") | {"rope_theta": 123456})

@@ -3,7 +3,6 @@
 import argparse
 import collections
 import json
-import re
 import sys
 import tempfile
 import warnings
@@ -11,12 +10,24 @@ from pathlib import Path
 
 import torch
 import transformers
-from compare import Outcome, Reader, Verdict, judge
-from page import TypeResult, write_page
+from compare import judge, language_model
+from outcome import Outcome, Verdict
+from page import TypeResult, write_section
+from probe import Answer, Probe
 from starting_points import starting_keys
+from tables import judge_tables, tiny_case
 from transformers import CONFIG_MAPPING, PreTrainedConfig
 from variations import Case, inner_key, model_cases, parse, saved, small, wrapper_cases
 from weightless import has_rotary_code
+
+# One of each kind, for CI.
+QUICK = [
+    *("llama", "gemma3_text", "smollm3", "llama4_text", "ministral3", "deepseek_v3", "deepseek_v4"),
+    *("qwen3_5_text", "muse_glimmer_vision", "llava", "falcon", "roberta", "whisper", "t5", "vit"),
+]
+
+# These have a RoPE or another encoding, as a key chooses.
+SWITCHED = ("esm", "falcon")
 
 
 def default_config(model_type: str) -> PreTrainedConfig | None:
@@ -28,48 +39,80 @@ def default_config(model_type: str) -> PreTrainedConfig | None:
 
 def saved_case(model_type: str, config: PreTrainedConfig | None) -> Case:
     if config is None:
-        return Case("as saved", starting_keys(model_type))
+        return Case("as saved", starting_keys(model_type), every_layer=True)
     try:
         parse(cut := small(config))
-        return Case("as saved", cut)
+        return Case("as saved", cut, every_layer=True)
     except Exception:  # Its sizes depend on each other.
-        return Case("as saved", saved(config))
+        return Case("as saved", saved(config), every_layer=True)
 
 
-def language_model(config: PreTrainedConfig) -> PreTrainedConfig:
-    key = inner_key(config)
-    return language_model(getattr(config, key)) if key and getattr(config, key) else config
+def has_tables(description: Answer) -> bool:
+    return bool({"learned", "sinusoidal", "alibi", "t5"} & set(description))
 
 
-def walk_type(reader: Reader, model_type: str) -> TypeResult:
-    config = default_config(model_type)
-    case = saved_case(model_type, config)
-    first = judge(reader, case, [], every_layer=True)
-    handled = re.findall(r'name "(\w+)" in \.handled_keys', first.detail)
-    if handled:
-        first = judge(reader, case, handled, every_layer=True)
+def table_outcomes(probe: Probe, config: PreTrainedConfig) -> dict[str, Outcome]:
+    bare = Case("defaults unwritten", {"model_type": config.model_type})
+    outcomes = {
+        "as saved": judge_tables(probe, Case("as saved", saved(config)), runs=False),
+        bare.name: judge_tables(probe, bare, runs=False),
+    }
+    if has_tables(outcomes["as saved"].description):
+        outcomes["tiny"] = judge_tables(probe, tiny_case(config.model_type), runs=True)
+    return outcomes
 
-    inner = language_model(config) if config else None
-    result = TypeResult(
-        model_type=model_type,
-        inner_type=inner.model_type if inner is not None and inner is not config else None,
-        has_rotary_code=has_rotary_code(type(inner) if inner else CONFIG_MAPPING[model_type]),
-        handled=handled,
-        outcomes={case.name: first},
-    )
-    if config is not None and first.verdict is Verdict.MATCHES:
+
+def wrapped_outcome(probe: Probe, config: PreTrainedConfig) -> Outcome:
+    """A wrapper around a model without RoPE must be described as that model is."""
+    probe.open_config(saved(language_model(config)))
+    inner = probe.describe()
+    probe.open_config(saved(config))
+    outer = probe.describe()
+    if "refusal" in outer:
+        return Outcome(Verdict.REFUSED, outer["refusal"])
+    return Outcome(Verdict.MATCHES if inner == outer else Verdict.WRONG, description=outer)
+
+
+def rope_outcomes(
+    probe: Probe, model_type: str, config: PreTrainedConfig | None
+) -> dict[str, Outcome]:
+    first = judge(probe, saved_case(model_type, config))
+    outcomes = {"as saved": first}
+    ropes = [layer["rope"] for layer in first.description.get("layers", []) if layer["rope"]]
+    if config is not None and first.verdict is Verdict.MATCHES and ropes:
         key = inner_key(config)
-        pairs = first.answers[0]["rotary_dim"] // 2
+        pairs = ropes[0]["rotary_dim"] // 2
         cases = wrapper_cases(config, key) if key else model_cases(model_type, pairs)
-        result.outcomes |= {case.name: judge(reader, case, handled) for case in cases}
-    return result
+        outcomes |= {case.name: judge(probe, case) for case in cases}
+    if model_type in SWITCHED:
+        outcomes["without RoPE"] = judge_tables(probe, tiny_case(model_type), runs=True)
+    return outcomes
 
 
-def check_files(reader: Reader, files: list[Path]) -> int:
-    outcomes = [judge(reader, Case(str(f), json.loads(f.read_text())), []) for f in files]
-    for file, outcome in zip(files, outcomes, strict=True):
-        print(f"{file}: {outcome.verdict.name.lower()} {outcome.detail}")
-    return int(any(outcome.verdict is Verdict.WRONG for outcome in outcomes))
+def walk_type(probe: Probe, model_type: str) -> TypeResult:
+    config = default_config(model_type)
+    inner = language_model(config) if config else None
+    inner_type = inner.model_type if inner is not None and inner is not config else None
+    rotary = has_rotary_code(type(inner) if inner else CONFIG_MAPPING[model_type])
+    if rotary or config is None:
+        outcomes = rope_outcomes(probe, model_type, config)
+    elif inner_type:
+        outcomes = {"as saved": wrapped_outcome(probe, config)}
+    else:
+        outcomes = table_outcomes(probe, config)
+    return TypeResult(model_type, inner_type, rotary, outcomes)
+
+
+def check_files(probe: Probe, files: list[Path]) -> int:
+    wrong = False
+    for file in files:
+        case = Case(str(file), json.loads(file.read_text()), every_layer=True)
+        outcome = judge(probe, case)
+        if has_tables(outcome.description):
+            outcome = judge_tables(probe, case, runs=False)
+        print(f"{file}: {outcome.verdict.name.lower()} {outcome.detail}", flush=True)
+        wrong |= outcome.verdict is Verdict.WRONG
+    return int(wrong)
 
 
 def faults(result: TypeResult) -> list[str]:
@@ -78,19 +121,20 @@ def faults(result: TypeResult) -> list[str]:
         for name, outcome in result.outcomes.items()
         if outcome.verdict is Verdict.WRONG
     ]
-    first: Outcome = result.as_saved
-    if first.verdict is Verdict.NO_REFERENCE:
-        found.append(f"loads, but was never compared: {first.detail}")
-    if result.has_rotary_code and "is unknown" in first.detail:
-        found.append("has rotary code, but is in neither of the reader's tables")
+    for name in ("as saved", "tiny", "without RoPE"):
+        outcome = result.outcomes.get(name)
+        if outcome and outcome.verdict is Verdict.NO_REFERENCE:
+            found.append(f"{name}: loads, but was never compared: {outcome.detail}")
+    if result.has_rotary_code and "is unknown" in result.as_saved.detail:
+        found.append("has rotary code, but is in none of the reader's tables")
     return found
 
 
-def walk(reader: Reader, model_types: list[str], page: Path | None, verbose: bool) -> int:
+def walk(probe: Probe, model_types: list[str], page: Path | None, verbose: bool) -> int:
     results = []
     fault_count = 0
     for model_type in model_types:
-        result = walk_type(reader, model_type)
+        result = walk_type(probe, model_type)
         if result.is_listed:
             results.append(result)
             print(f"{model_type}: {result.summary()}", flush=True)
@@ -106,7 +150,7 @@ def walk(reader: Reader, model_types: list[str], page: Path | None, verbose: boo
     print(f"{len(model_types) - len(results)} more have no rotary code, and are refused too")
     print(f"{fault_count} faults")
     if page and not fault_count:
-        write_page(page, results)
+        write_section(page, results, len(model_types) - len(results))
     return int(fault_count > 0)
 
 
@@ -115,6 +159,7 @@ def main() -> int:
     parser.add_argument("--probe", type=Path, required=True, help="the built probe.cpp")
     parser.add_argument("--page", type=Path, help="rewritten after a clean run of every type")
     parser.add_argument("--verbose", action="store_true", help="show all that did not match")
+    parser.add_argument("--quick", action="store_true", help="only one type of each kind")
     parser.add_argument("--files", type=Path, nargs="+", help="compare these configs instead")
     parser.add_argument("types", nargs="*", metavar="MODEL_TYPE", help="default: all")
     arguments = parser.parse_args()
@@ -127,12 +172,12 @@ def main() -> int:
     torch.set_num_threads(1)
 
     with tempfile.TemporaryDirectory() as folder:
-        reader = Reader(arguments.probe, Path(folder))
+        probe = Probe(arguments.probe, Path(folder))
         if arguments.files:
-            return check_files(reader, arguments.files)
-        if arguments.types:
-            return walk(reader, arguments.types, None, arguments.verbose)
-        return walk(reader, sorted(CONFIG_MAPPING.keys()), arguments.page, arguments.verbose)
+            return check_files(probe, arguments.files)
+        if chosen := arguments.types + (QUICK if arguments.quick else []):
+            return walk(probe, chosen, None, arguments.verbose)
+        return walk(probe, sorted(CONFIG_MAPPING.keys()), arguments.page, arguments.verbose)
 
 
 if __name__ == "__main__":

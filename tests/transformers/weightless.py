@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 from torch import nn
-from transformers import PreTrainedConfig, PreTrainedModel
+from transformers import MODEL_MAPPING, PreTrainedConfig, PreTrainedModel
 
 ROTARY_CLASS = re.compile(r"Rotary|RopePosition|RoFormerSinusoidal|VJEPA2Rope")
 
@@ -23,15 +23,24 @@ UNANNOTATED_MODELS = {
 }
 
 
+def borrowed_model(config_class: Any) -> Any:
+    """Some types have only a config of their own, and run another type's model."""
+    folder = Path(inspect.getfile(config_class)).parent
+    if any(folder.glob("modeling_*.py")) or config_class not in MODEL_MAPPING:
+        return None
+    return MODEL_MAPPING[config_class]
+
+
 @functools.cache
 def folder_source(config_class: type) -> str:
-    folder = Path(inspect.getfile(config_class)).parent
+    folder = Path(inspect.getfile(borrowed_model(config_class) or config_class)).parent
     files = [*folder.glob("modeling_*.py"), *folder.glob("configuration_*.py")]
     return "".join(file.read_text() for file in files)
 
 
 def modeling_module(config_class: type) -> ModuleType:
-    return importlib.import_module(config_class.__module__.replace(".configuration_", ".modeling_"))
+    name = (borrowed_model(config_class) or config_class).__module__
+    return importlib.import_module(name.replace(".configuration_", ".modeling_"))
 
 
 def is_rotary(module: nn.Module) -> bool:
@@ -49,6 +58,8 @@ def model_classes(config_class: type) -> list[type]:
     """The classes that are built from this config, the barest model first."""
     if not re.search(r"Rotary|rotary_|Rope[A-Z]", folder_source(config_class)):
         return []
+    if borrowed := borrowed_model(config_class):
+        return [borrowed]
 
     def takes_config(cls: Any) -> bool:
         parameters = inspect.signature(cls.__init__).parameters
@@ -122,6 +133,9 @@ def fill_tables(model: nn.Module, rotary: nn.Module) -> None:
 def build(config: PreTrainedConfig) -> nn.Module | None:
     """The model of this config, or None if it holds no rotary code."""
     config._attn_implementation = "eager"
+    config.allow_global_per_layer_attribute_access = True
+    if getattr(config, "num_kv_shared_layers", None) == getattr(config, "num_hidden_layers", 0):
+        config.num_kv_shared_layers = 0  # An assistant model would take its keys from another.
     config_class: type = type(config)
     for cls in model_classes(config_class):
         with torch.device("meta"):
