@@ -52,16 +52,27 @@ Run into_cache(const Work& work, void* data) {
   };
 }
 
+/// Each sequence goes on from a length of its own.
+std::vector<std::int64_t> batch_ids(const Work& work) {
+  std::vector<std::int64_t> ids;
+  ids.reserve(static_cast<std::size_t>(work.tokens));
+  const std::ptrdiff_t length = work.tokens / work.batch;
+  for (std::ptrdiff_t row = 0; row < work.tokens; ++row)
+    ids.push_back(row / length * 777 + row % length);
+  return ids;
+}
+
 /// The queries are the last of the keys.
 template <class Bias>
 Run add_bias(const Bias& bias, Keys keys, const Work& work, void* data) {
   const std::int64_t count = work.width();
   std::vector<std::int64_t> ids;
+  ids.reserve(static_cast<std::size_t>(count));
   for (std::int64_t i = 0; i < count; ++i)
     ids.push_back((keys == Keys::Ring ? i + count / 3 : i * 7919) % count);
   return [=] {
     bias.apply(matrix<float>(work, data), 0, starting_at(count - work.tokens),
-               keys == Keys::Run ? starting_at(0) : posenc::Positions(ids));
+               keys == Keys::Consecutive ? starting_at(0) : posenc::Positions(ids));
   };
 }
 
@@ -127,6 +138,44 @@ Run ours_into_half_cache(const Work& work, void* data) {
 
 Run ours_from_columns(const Work& work, void* data) {
   return into_cache<float, Eigen::ColMajor>(work, data);
+}
+
+Run ours_batch_as_matrix(const Work& work, void* data) {
+  return [=, ids = batch_ids(work), rope = rope_for(work)] {
+    rope.apply(matrix<float>(work, data), ids);
+  };
+}
+
+Run ours_heads_first(const Work& work, void* data) {
+  const posenc::Shape shape{work.batch, work.tokens / work.batch, work.heads, work.head_dim};
+  return [=, ids = batch_ids(work), rope = rope_for(work)] {
+    rope.apply(posenc::tensor(static_cast<float*>(data), shape, posenc::Layout::HeadsFirst), ids);
+  };
+}
+
+Run ours_into_half_matrix(const Work& work, void* data) {
+  const auto cache = std::make_shared<posenc::detail::AlignedVector<Eigen::half>>(work.elements());
+  return [=, ids = batch_ids(work), rope = rope_for(work)] {
+    rope.apply_to(matrix<float>(work, data), matrix<Eigen::half>(work, cache->data()), ids);
+  };
+}
+
+/// Blocks of 16 tokens in no order. A sequence starts a block of its own.
+Run ours_into_pages(const Work& work, void* data) {
+  const std::ptrdiff_t length = work.tokens / work.batch;
+  const std::ptrdiff_t blocks_each = (length + 15) / 16;
+  const posenc::Shape pages{work.batch * blocks_each, 16, work.heads, work.head_dim};
+  std::vector<std::int64_t> slots;
+  for (std::ptrdiff_t row = 0; row < work.tokens; ++row) {
+    const std::ptrdiff_t block = row / length * blocks_each + row % length / 16;
+    slots.push_back(block * 7919 % pages.batch * 16 + row % length % 16);
+  }
+  const auto cache =
+      std::make_shared<posenc::detail::AlignedVector<Eigen::half>>(pages.batch * 16 * work.width());
+  return [=, ids = batch_ids(work), rope = rope_for(work)] {
+    const auto blocks = posenc::tensor(cache->data(), pages, posenc::Layout::TokensFirst);
+    rope.apply_to(matrix<float>(work, data), posenc::at_slots(blocks, slots), ids);
+  };
 }
 
 Run ours_construction(const Work& work, void* /*data*/) {

@@ -38,6 +38,7 @@ class Report {
     beside_peers(Format::Fp16);
     column_major();
     per_byte();
+    tensors();
     biases();
     others();
   }
@@ -153,6 +154,22 @@ class Report {
     add("`apply_to`, columns to rows", {"from-columns", ours_from_columns}, 128, 2.0);
   }
 
+  void tensors() {
+    heading("Time over the matrix call's on the same elements, halves / interleaved",
+            {"[batch, heads, tokens, dim]", "In place", "Into the pages of an fp16 cache"});
+    for (const Work& work : {Work{8, 32, 128, 8}, Work{1024, 32, 128, 8}, Work{400, 12, 128, 2},
+                             Work{64, 8, 128, 64}}) {
+      std::ostringstream name;
+      name << "[" << work.batch << ", " << work.heads << ", " << work.tokens / work.batch
+           << ", 128]";
+      row({name.str(),
+           both(work, Format::Fp32, {"heads-first", ours_heads_first},
+                {"batch", ours_batch_as_matrix}),
+           both(work, Format::Fp32, {"paged", ours_into_pages},
+                {"unpaged", ours_into_half_matrix})});
+    }
+  }
+
   void biases() {
     heading("Time over a native ALiBi loop's, by queries x keys",
             {"Bias", "Key positions", "512x2048", "1x8192"});
@@ -163,9 +180,9 @@ class Report {
       };
       row({bias, keys, ratio({512, 1, 2048}), ratio({1, 1, 8192})});
     };
-    add("ALiBi", "consecutive", alibi<Keys::Run>);
+    add("ALiBi", "consecutive", alibi<Keys::Consecutive>);
     add("ALiBi", "listed", alibi<Keys::Ring>);
-    add("T5", "consecutive", t5<Keys::Run>);
+    add("T5", "consecutive", t5<Keys::Consecutive>);
     add("T5", "listed", t5<Keys::Ring>);
     add("T5", "shuffled", t5<Keys::Shuffled>);
   }

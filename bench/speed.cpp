@@ -41,7 +41,8 @@ bool agrees_with_us(const Entrant& other, const Work& work, Contender posenc = o
 }
 
 bool all_agree() {
-  bool agree = agrees_with_us({"the ALiBi loop", native_alibi}, {8, 1, 100}, alibi<Keys::Run>);
+  bool agree =
+      agrees_with_us({"the ALiBi loop", native_alibi}, {8, 1, 100}, alibi<Keys::Consecutive>);
   for (const bool interleaved : {false, true}) {
     const Work work = with({16, 32}, Format::Fp32, interleaved);
     for (const Entrant& other : {prepared, native_loop}) agree &= agrees_with_us(other, work);

@@ -76,8 +76,9 @@ class Suite : public benchmark::BenchmarkReporter {
 
   double microseconds(const Entrant& entrant, const Work& work) {
     const std::string name = format_name(work.format) + "/" + shape_name(work) + "x" +
-                             std::to_string(work.head_dim) + "/" + pairing_name(work) + "/" +
-                             entrant.name;
+                             std::to_string(work.head_dim) +
+                             (work.batch > 1 ? "-in-" + std::to_string(work.batch) : "") + "/" +
+                             pairing_name(work) + "/" + entrant.name;
     const auto [entry, is_new] = times_.try_emplace(name, unmeasured);
     if (is_new) enrol(name, entrant, work);
     return entry->second;

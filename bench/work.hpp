@@ -23,6 +23,7 @@ struct Work {
   std::ptrdiff_t tokens = 1;
   std::ptrdiff_t heads = 1;
   std::ptrdiff_t head_dim = 128;
+  std::ptrdiff_t batch = 1;
   Format format = Format::Fp32;
   bool interleaved = false;
   std::int64_t first_position = 1000;
@@ -62,6 +63,11 @@ Run ours_three_axes(const Work& work, void* data);
 Run ours_into_cache(const Work& work, void* data);
 Run ours_into_half_cache(const Work& work, void* data);
 Run ours_from_columns(const Work& work, void* data);
+/// `work.tokens` counts those of all `work.batch` sequences, which each have their own positions.
+Run ours_batch_as_matrix(const Work& work, void* data);
+Run ours_heads_first(const Work& work, void* data);
+Run ours_into_half_matrix(const Work& work, void* data);
+Run ours_into_pages(const Work& work, void* data);
 Run ours_construction(const Work& work, void* data);
 
 Run sinusoidal_fill(const Work& work, void* data);
@@ -70,7 +76,7 @@ Run learned_add(const Work& work, void* data);
 
 /// How the keys' positions, 0 to n - 1, are given: as a run, as the list that a ring buffer holds,
 /// or as a list in no order.
-enum class Keys { Run, Ring, Shuffled };
+enum class Keys { Consecutive, Ring, Shuffled };
 
 Run alibi_with(Keys keys, const Work& work, void* data);
 Run t5_with(Keys keys, const Work& work, void* data);

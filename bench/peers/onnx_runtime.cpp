@@ -38,7 +38,7 @@ class OnnxRope {
     return half_ ? ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT16 : ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT;
   }
 
-  [[nodiscard]] Ort::Value table(const std::vector<float>& values) const {
+  [[nodiscard]] Ort::Value table(const Floats& values) const {
     auto tensor = Ort::Value::CreateTensor(Ort::AllocatorWithDefaultOptions(), table_shape_.data(),
                                            table_shape_.size(), type());
     if (half_) {

@@ -1,5 +1,6 @@
-// Everything that needs only Eigen. The config reader (hf_config.hpp) and the thread adapters
-// (executors/openmp.hpp, executors/eigen_thread_pool.hpp) are included separately.
+// Everything that needs only Eigen. The file readers (hf_config.hpp, gguf.hpp), the thread adapters
+// (executors/openmp.hpp, executors/eigen_thread_pool.hpp) and tensors/dlpack.hpp are included
+// separately.
 #pragma once
 
 #include "posenc/detail/base/platform.hpp"
@@ -15,4 +16,6 @@
 #include "posenc/encoders/sinusoidal_grid.hpp"
 #include "posenc/encoders/t5_bias.hpp"
 #include "posenc/positions/builder.hpp"
+#include "posenc/tensors/slots.hpp"
+#include "posenc/tensors/tensor.hpp"
 #include "posenc/version.hpp"

@@ -87,6 +87,25 @@ auto view_of_temporary(const Eigen::MatrixXf& weights) {
 #endif
 }
 
+void const_tensor(const RoPE& rope, std::vector<float>& x) {
+#ifdef CONST_TENSOR
+  const float* data = x.data();
+#else
+  float* data = x.data();
+#endif
+  rope.apply(posenc::tensor(data, {.dim = 8}, posenc::Strides{}), posenc::starting_at(0));
+}
+
+auto sixteen_bits(std::uint16_t* data) {
+#if defined(UNNAMED_FORMAT)
+  return posenc::tensor(data, {.dim = 8}, posenc::Strides{});
+#elif defined(WRONG_FORMAT)
+  return posenc::tensor<float>(data, {.dim = 8}, posenc::Strides{});
+#else
+  return posenc::tensor<Eigen::half>(data, {.dim = 8}, posenc::Strides{});
+#endif
+}
+
 void no_pairing() {
 #ifdef NO_PAIRING
   const RoPE rope(8);

@@ -21,7 +21,7 @@ endfunction()
 posenc_test_group(
   posenc_kernel_group
   exactness_test.cpp memory_test.cpp property_test.cpp released_bits_test.cpp
-  rounding_mode_test.cpp scheme_test.cpp)
+  rounding_mode_test.cpp scheme_test.cpp tensor_test.cpp)
 posenc_test_group(
   posenc_safety_group
   eigen_views_test.cpp limits_test.cpp ownership_test.cpp refusal_test.cpp still_channels_test.cpp
@@ -44,7 +44,7 @@ if(TARGET nlohmann_json::nlohmann_json)
   posenc_test_group(
     posenc_encoder_group
     attention_test.cpp bias_test.cpp embeddings_test.cpp generic_test.cpp positions_test.cpp
-    recorded_test.cpp rope_test.cpp scaling_test.cpp serving_test.cpp)
+    recorded_test.cpp rope_test.cpp scaling_test.cpp serving_test.cpp tensor_sources_test.cpp)
   target_link_libraries(posenc_encoder_group PUBLIC nlohmann_json::nlohmann_json)
   add_executable(posenc_tests)
   target_link_libraries(posenc_tests PRIVATE ${core_groups} posenc_encoder_group)

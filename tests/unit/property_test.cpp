@@ -273,7 +273,7 @@ void overlap_is_judged_exactly(Dice& dice) {
   for (int round = 0; round < 200; ++round) {
     std::array<float, 600> memory{};
     std::array<std::array<int, 600>, 2> uses{};
-    std::array<detail::TensorView<float>, 2> views;
+    std::array<detail::BatchView<float>, 2> views;
     const Index most = dice.one_of({1, 3});  // a matrix, or a tensor
     for (std::size_t i = 0; i < 2; ++i) {
       auto& view = views[i] = {&memory[300] + dice.between(-20, 20),

@@ -16,6 +16,14 @@ inline constexpr Index prefetch_bytes = 2048;
 /// many heads, of one token or of several, so that the next finds them in cache ("head_dim 256").
 inline constexpr Index heads_per_group = 32;
 
+/// In [batch, heads, tokens, dim], this many heads are walked at once, if there are at least so
+/// many tokens ("heads first").
+inline constexpr Index head_streams = 4;
+inline constexpr Index min_head_stream_tokens = 4;
+
+/// The slots of a paged write are checked for repeats with a stack bitmap of this many.
+inline constexpr Index slots_per_window = 262144;
+
 /// `apply_to` rotates this many tokens or elements, whichever is more, and then copies their other
 /// channels while those are still in cache ("apply_to").
 inline constexpr Index tokens_per_copy = 16;

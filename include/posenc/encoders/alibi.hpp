@@ -9,7 +9,7 @@
 #include "posenc/core/matrix.hpp"
 #include "posenc/detail/bias/driver.hpp"
 #include "posenc/detail/bias/linear_bias.hpp"
-#include "posenc/detail/eigen/views.hpp"
+#include "posenc/detail/tensors/lowering.hpp"
 #include "posenc/encoders/concept.hpp"
 #include "posenc/kernels/instruction_set.hpp"
 
@@ -44,13 +44,18 @@ class ALiBi {
   template <class X>
   void apply(X&& scores, Index head, Positions q_positions, Positions k_positions,
              const Executor& executor = {}) const {
-    const char* call = "ALiBi::apply";
-    const auto view = detail::writable<T>(call, scores);
-    detail::require_within(call, "head", head, 0, heads() - 1);
-    const double slope = detail::product(-scale(), slopes()[static_cast<std::size_t>(head)]);
-    detail::add_bias(call, view, detail::PositionReader(call, q_positions, view.rows),
-                     detail::PositionReader(call, k_positions, view.cols), executor,
-                     detail::LinearBias<detail::Compute<T>>{slope});
+    const auto view = detail::writable<T>(apply_call, scores);
+    add(detail::one_head(apply_call, view, head, heads(), q_positions, k_positions), head,
+        executor);
+  }
+
+  /// Adds every head's bias to a batch of scores, whose tokens are the queries and whose `dim` is
+  /// the keys. Each side's positions are shared by the batch, or given for every sequence.
+  template <class U>
+  void apply(const TensorView<U>& scores, Positions q_positions, Positions k_positions,
+             const Executor& executor = {}) const {
+    const auto view = detail::writable_data<T>(apply_call, scores);
+    add(detail::all_heads(apply_call, view, heads(), q_positions, k_positions), 0, executor);
   }
 
   template <class X>
@@ -77,6 +82,16 @@ class ALiBi {
   void slopes() const&& = delete;  // the span would outlive this temporary
 
  private:
+  static constexpr const char* apply_call = "ALiBi::apply";
+
+  template <class D>
+  void add(const detail::Scores<D>& scores, Index first_head, const Executor& executor) const {
+    detail::add_bias(apply_call, scores, executor, [&](Index head) {
+      const double slope = slopes()[static_cast<std::size_t>(first_head + head)];
+      return detail::LinearBias<detail::Compute<T>>{detail::product(-scale(), slope)};
+    });
+  }
+
   struct State {
     ALiBiOptions options;
     std::vector<double> slopes;

@@ -10,6 +10,7 @@
 #include "posenc/detail/tables/gaussian.hpp"
 #include "posenc/detail/tables/lookup.hpp"
 #include "posenc/detail/tables/resample.hpp"
+#include "posenc/detail/tensors/lowering.hpp"
 #include "posenc/encoders/concept.hpp"
 #include "posenc/kernels/instruction_set.hpp"
 #include "posenc/positions/grid.hpp"
@@ -71,11 +72,11 @@ class LearnedPE {
     return LearnedPE(std::move(weights), {});
   }
 
-  /// Adds each position's row to x, of tokens x dim.
+  /// Adds each position's row to x: a matrix of tokens x dim, or a `TensorView` with one head.
   template <class X>
   void apply(X&& x, Positions positions, const Executor& executor = {}) const {
     const char* call = "LearnedPE::apply";
-    const auto view = detail::writable<T>(call, x);
+    const auto view = detail::as_embeddings(call, detail::writable_data<T>(call, x), dim());
     lookup(call, view, positions).add_rows(call, weights_.view(), view, executor);
   }
 
@@ -91,7 +92,7 @@ class LearnedPE {
   void accumulate_gradient(DWeights&& d_weights, const DX& d_x, Positions positions) const {
     const char* call = "LearnedPE::accumulate_gradient";
     const auto sums = detail::writable<C>(call, d_weights);
-    const auto gradient = detail::readable<C>(d_x);
+    const auto gradient = detail::as_embeddings(call, detail::readable_data<C>(d_x), dim());
     detail::check_shape(call, "d_weights", sums, weights_.rows(), dim());
     lookup(call, gradient, positions).add_gradient(call, gradient, sums);
   }
@@ -163,10 +164,14 @@ class LearnedPE {
   }
 
   template <class Element>
-  [[nodiscard]] detail::TableLookup lookup(const char* call, const detail::View<Element>& x,
+  [[nodiscard]] detail::TableLookup lookup(const char* call, const detail::BatchView<Element>& x,
                                            const Positions& positions) const {
-    detail::check_width(call, x, dim());
-    return {call, positions, x.rows, weights_.rows(), options_.row_offset, options_.padding_row};
+    return {call,
+            positions,
+            detail::sequences_in(x),
+            weights_.rows(),
+            options_.row_offset,
+            options_.padding_row};
   }
 
   /// Keeps the first rows, and has `resample(from, to)` make the others.

@@ -7,14 +7,16 @@
 #include <utility>
 
 #include "posenc/core/matrix.hpp"
-#include "posenc/detail/eigen/views.hpp"
+#include "posenc/detail/rotary/checks.hpp"
 #include "posenc/detail/rotary/out_of_place.hpp"
 #include "posenc/detail/rotary/rope_tables.hpp"
+#include "posenc/detail/tensors/lowering.hpp"
 #include "posenc/encoders/concept.hpp"
 #include "posenc/encoders/rotation.hpp"
 #include "posenc/frequencies/rope_options.hpp"
 #include "posenc/kernels/instruction_set.hpp"
 #include "posenc/positions/positions.hpp"
+#include "posenc/tensors/slots.hpp"
 
 namespace posenc {
 
@@ -24,7 +26,8 @@ namespace posenc {
 ///     (x, y)  ->  attention_factor() * (x cos t - y sin t,  y cos t + x sin t)
 ///
 /// so the score of a query and a key depends only on the distance between them.
-/// Matrices are tokens x (heads * head_dim). An encoder is immutable, and copies share its tables.
+/// Matrices are tokens x (heads * head_dim), and every call takes a `TensorView` in place of one.
+/// An encoder is immutable, and copies share its tables.
 template <class T>
 class RoPE {
   static_assert(detail::check_scalar<T>());
@@ -46,20 +49,21 @@ class RoPE {
   void apply(X&& x, Positions positions, Heads heads = {}, const Executor& executor = {}) const {
     const char* call = "RoPE::apply";
     const auto operand =
-        detail::in_place(call, shape(), or_own(heads), detail::writable<T>(call, x));
+        detail::in_place(call, shape(), or_own(heads), detail::writable_data<T>(call, x));
     const detail::PositionReader reader = checked_for(call, positions, operand);
     Driver{shape(), angles_at(reader)}.run(executor, operand);
   }
 
   /// Rotates `source` into `destination`, which has its shape and may be 16-bit. Channels that do
-  /// not rotate are copied. The two are the same view or share no memory.
+  /// not rotate are copied. The two are the same view or share no memory. The destination may also
+  /// be `at_slots(cache, slots)`.
   template <class Source, class Destination>
   void apply_to(const Source& source, Destination&& destination, Positions positions,
                 Heads heads = {}, const Executor& executor = {}) const {
     const char* call = "RoPE::apply_to";
     const auto operand =
-        detail::from_into(call, shape(), or_own(heads), detail::readable<T>(source),
-                          detail::writable<T>(call, destination));
+        detail::from_into(call, shape(), or_own(heads), detail::readable_data<T>(source),
+                          detail::writable_destination<T>(call, destination));
     const detail::PositionReader reader = checked_for(call, positions, operand);
     detail::rotate_into(Driver{shape(), angles_at(reader)}, executor, operand);
   }
@@ -70,7 +74,7 @@ class RoPE {
                 const Executor& executor = {}) const {
     const char* call = "RoPE::backward";
     const auto operand =
-        detail::in_place(call, shape(), or_own(heads), detail::writable<T>(call, gradient));
+        detail::in_place(call, shape(), or_own(heads), detail::writable_data<T>(call, gradient));
     const detail::PositionReader reader = checked_for(call, positions, operand);
     Driver{shape(), angles_at(reader), detail::Direction::Backward}.run(executor, operand);
   }
@@ -82,7 +86,7 @@ class RoPE {
     const char* call = "RoPE::shift";
     const detail::HeadShape& unscaled = tables_->shifted;
     const auto operand =
-        detail::in_place(call, unscaled, or_own(heads), detail::writable<T>(call, keys));
+        detail::in_place(call, unscaled, or_own(heads), detail::writable_data<T>(call, keys));
     const detail::PositionReader reader =
         detail::positions_for(call, distances, operand, tables_->axes);
     reader.require_signed(call);
@@ -104,8 +108,9 @@ class RoPE {
                  const Executor& executor = {}) const {
     const char* call = "RoPE::encode_qk";
     const auto queries =
-        detail::in_place(call, shape(), or_own(heads), detail::writable<T>(call, q));
-    const auto keys = detail::in_place(call, shape(), or_own(heads), detail::writable<T>(call, k));
+        detail::in_place(call, shape(), or_own(heads), detail::writable_data<T>(call, q));
+    const auto keys =
+        detail::in_place(call, shape(), or_own(heads), detail::writable_data<T>(call, k));
     detail::check_queries_and_keys(call, queries, keys);
     const detail::PositionReader reader = checked_for(call, positions, queries);
     reader.require_apart_from(call, keys.destination);

@@ -50,17 +50,17 @@ class Rotation : public detail::RotationCalls<T, detail::PreparedAngles<detail::
   void import_tables(Index head_dim, Pairing pairing, const Cos& cos, const Sin& sin,
                      Positions ids) {
     const Index count = detail::PositionReader::listed_tokens(import_call, ids);
-    this->storage().import_rows(import_call, head_dim, pairing, detail::readable<C>(cos),
-                                detail::readable<C>(sin), {import_call, ids, count}, true);
+    this->storage().import_rows(import_call, head_dim, pairing, table(cos), table(sin),
+                                {import_call, ids, count}, true);
   }
 
   /// The same, with one row of the tables for each token.
   template <class Cos, class Sin>
   void import_tables(Index head_dim, Pairing pairing, const Cos& cos, const Sin& sin) {
-    const auto cos_view = detail::readable<C>(cos);
+    const auto cos_view = table(cos);
     const detail::PositionReader each_row(import_call, starting_at(0), cos_view.rows);
-    this->storage().import_rows(import_call, head_dim, pairing, cos_view, detail::readable<C>(sin),
-                                each_row, false);
+    this->storage().import_rows(import_call, head_dim, pairing, cos_view, table(sin), each_row,
+                                false);
   }
 
  private:
@@ -68,6 +68,11 @@ class Rotation : public detail::RotationCalls<T, detail::PreparedAngles<detail::
   using C = detail::Compute<T>;
 
   static constexpr const char* import_call = "Rotation::import_tables";
+
+  template <class X>
+  static auto table(const X& x) {
+    return detail::as_table(import_call, detail::readable_data<C>(x));
+  }
 };
 
 }  // namespace posenc

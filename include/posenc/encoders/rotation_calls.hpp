@@ -2,9 +2,10 @@
 #pragma once
 
 #include "posenc/core/matrix.hpp"
-#include "posenc/detail/eigen/views.hpp"
+#include "posenc/detail/rotary/checks.hpp"
 #include "posenc/detail/rotary/out_of_place.hpp"
 #include "posenc/detail/rotary/prepared.hpp"
+#include "posenc/detail/tensors/lowering.hpp"
 #include "posenc/encoders/concept.hpp"
 
 namespace posenc::detail {
@@ -28,7 +29,7 @@ class RotationCalls {
   template <class X>
   void apply(X&& x, Heads heads = {}, const Executor& executor = {}) const {
     const char* call = "Rotation::apply";
-    const auto operand = in_place(call, shape(call), or_own(heads), writable<T>(call, x));
+    const auto operand = in_place(call, shape(call), or_own(heads), writable_data<T>(call, x));
     prepared().require_rows(call, operand);
     driver().run(executor, operand);
   }
@@ -38,8 +39,8 @@ class RotationCalls {
   void apply_to(const Source& source, Destination&& destination, Heads heads = {},
                 const Executor& executor = {}) const {
     const char* call = "Rotation::apply_to";
-    const auto operand = from_into(call, shape(call), or_own(heads), readable<T>(source),
-                                   writable<T>(call, destination));
+    const auto operand = from_into(call, shape(call), or_own(heads), readable_data<T>(source),
+                                   writable_destination<T>(call, destination));
     prepared().require_rows(call, operand);
     rotate_into(driver(), executor, operand);
   }
@@ -48,7 +49,8 @@ class RotationCalls {
   template <class X>
   void backward(X&& gradient, Heads heads = {}, const Executor& executor = {}) const {
     const char* call = "Rotation::backward";
-    const auto operand = in_place(call, shape(call), or_own(heads), writable<T>(call, gradient));
+    const auto operand =
+        in_place(call, shape(call), or_own(heads), writable_data<T>(call, gradient));
     prepared().require_rows(call, operand);
     driver(Direction::Backward).run(executor, operand);
   }
@@ -59,11 +61,11 @@ class RotationCalls {
   void encode_qk(Q&& q, K&& k, Positions positions, Heads heads = {},
                  const Executor& executor = {}) const {
     const char* call = "Rotation::encode_qk";
-    const auto queries = in_place(call, shape(call), or_own(heads), writable<T>(call, q));
-    const auto keys = in_place(call, shape(call), or_own(heads), writable<T>(call, k));
+    const auto queries = in_place(call, shape(call), or_own(heads), writable_data<T>(call, q));
+    const auto keys = in_place(call, shape(call), or_own(heads), writable_data<T>(call, k));
     check_queries_and_keys(call, queries, keys);
     prepared().require_rows(call, queries);
-    prepared().require_positions(call, positions);
+    prepared().require_positions(call, positions, queries.batch, queries.tokens);
     driver().run(executor, queries, keys);
   }
 
@@ -92,7 +94,8 @@ class RotationCalls {
   template <class Cos, class Sin>
   void export_tables(Cos&& cos, Sin&& sin) const {
     const char* call = "Rotation::export_tables";
-    prepared().export_to(call, writable<C>(call, cos), writable<C>(call, sin));
+    prepared().export_to(call, as_table(call, writable_data<C>(call, cos)),
+                         as_table(call, writable_data<C>(call, sin)));
   }
 
  protected:

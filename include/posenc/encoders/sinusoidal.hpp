@@ -8,6 +8,7 @@
 #include "posenc/core/matrix.hpp"
 #include "posenc/detail/eigen/views.hpp"
 #include "posenc/detail/tables/sinusoid_writer.hpp"
+#include "posenc/detail/tensors/lowering.hpp"
 #include "posenc/encoders/concept.hpp"
 #include "posenc/frequencies/sinusoidal_options.hpp"
 #include "posenc/kernels/instruction_set.hpp"
@@ -35,11 +36,11 @@ class SinusoidalPE {
   SinusoidalPE& operator=(const SinusoidalPE&) = default;
   ~SinusoidalPE() = default;
 
-  /// x += PE, for x of tokens x dim.
+  /// x += PE, for a matrix of tokens x dim, or a `TensorView` with one head.
   template <class X>
   void apply(X&& x, Positions positions, const Executor& executor = {}) const {
     const char* call = "SinusoidalPE::apply";
-    writer_->template write<detail::Write::Add>(call, detail::writable<T>(call, x), positions,
+    writer_->template write<detail::Write::Add>(call, detail::writable_data<T>(call, x), positions,
                                                 executor);
   }
 
@@ -47,8 +48,8 @@ class SinusoidalPE {
   template <class X>
   void fill(X&& x, Positions positions, const Executor& executor = {}) const {
     const char* call = "SinusoidalPE::fill";
-    writer_->template write<detail::Write::Assign>(call, detail::writable<T>(call, x), positions,
-                                                   executor);
+    writer_->template write<detail::Write::Assign>(call, detail::writable_data<T>(call, x),
+                                                   positions, executor);
   }
 
   template <class X>

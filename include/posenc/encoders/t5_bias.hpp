@@ -8,6 +8,7 @@
 #include "posenc/detail/bias/bucket_bias.hpp"
 #include "posenc/detail/bias/driver.hpp"
 #include "posenc/detail/eigen/weights.hpp"
+#include "posenc/detail/tensors/lowering.hpp"
 #include "posenc/encoders/concept.hpp"
 #include "posenc/kernels/instruction_set.hpp"
 
@@ -51,15 +52,17 @@ class T5Bias {
   template <class X>
   void apply(X&& scores, Index head, Positions q_positions, Positions k_positions,
              const Executor& executor = {}) const {
-    const char* call = "T5Bias::apply";
-    const auto target = detail::writable<T>(call, scores);
-    const auto table = weights_.view();
-    detail::require_within(call, "head", head, 0, heads() - 1);
-    detail::check_apart(call, "scores and the weights must be apart", target, table);
-    detail::add_bias(
-        call, target, whole(call, q_positions, target.rows), whole(call, k_positions, target.cols),
-        executor,
-        detail::BucketBias<detail::Stored<T>>{*state_.buckets, table.middle_cols(head, 1)});
+    const auto view = detail::writable<T>(apply_call, scores);
+    add(detail::one_head(apply_call, view, head, heads(), q_positions, k_positions), head,
+        executor);
+  }
+
+  /// Adds every head's bias to a batch of scores, as `ALiBi::apply` does.
+  template <class U>
+  void apply(const TensorView<U>& scores, Positions q_positions, Positions k_positions,
+             const Executor& executor = {}) const {
+    const auto view = detail::writable_data<T>(apply_call, scores);
+    add(detail::all_heads(apply_call, view, heads(), q_positions, k_positions), 0, executor);
   }
 
   template <class X>
@@ -72,15 +75,19 @@ class T5Bias {
   template <class DWeights, class DScores>
   void accumulate_gradient(DWeights&& d_weights, const DScores& d_scores, Index head,
                            Positions q_positions, Positions k_positions) const {
-    const char* call = "T5Bias::accumulate_gradient";
-    using C = detail::Compute<T>;
-    const auto sums = detail::writable<C>(call, d_weights);
-    const auto gradient = detail::readable<C>(d_scores);
-    detail::check_shape(call, "d_weights", sums, buckets(), heads());
-    detail::require_within(call, "head", head, 0, heads() - 1);
-    detail::check_apart(call, "d_weights and d_scores must be apart", sums, gradient);
-    detail::add_bucket_gradient(*state_.buckets, gradient, whole(call, q_positions, gradient.rows),
-                                whole(call, k_positions, gradient.cols), sums.middle_cols(head, 1));
+    const auto view = detail::readable<C>(d_scores);
+    accumulate(detail::writable<C>(gradient_call, d_weights),
+               detail::one_head(gradient_call, view, head, heads(), q_positions, k_positions),
+               head);
+  }
+
+  /// The same for every head of a batch.
+  template <class DWeights, class U>
+  void accumulate_gradient(DWeights&& d_weights, const TensorView<U>& d_scores,
+                           Positions q_positions, Positions k_positions) const {
+    const auto view = detail::readable_data<C>(d_scores);
+    accumulate(detail::writable<C>(gradient_call, d_weights),
+               detail::all_heads(gradient_call, view, heads(), q_positions, k_positions), 0);
   }
 
   [[nodiscard]] Index bucket(std::int64_t key_minus_query) const {
@@ -102,7 +109,11 @@ class T5Bias {
   }
 
  private:
+  using C = detail::Compute<T>;
   using Weights = detail::Weights<T>;
+
+  static constexpr const char* apply_call = "T5Bias::apply";
+  static constexpr const char* gradient_call = "T5Bias::accumulate_gradient";
 
   /// A move copies it, so that the source keeps its buckets as it keeps its weights.
   struct State {
@@ -125,10 +136,26 @@ class T5Bias {
   T5Bias(Weights weights, T5Direction direction, const T5Options& options)
       : weights_(std::move(weights)), state_(weights_.rows(), direction, options) {}
 
-  static detail::PositionReader whole(const char* call, const Positions& positions, Index tokens) {
-    const detail::PositionReader reader(call, positions, tokens);
-    reader.require_whole(call);
-    return reader;
+  template <class D>
+  void add(const detail::Scores<D>& scores, Index first_head, const Executor& executor) const {
+    const auto table = weights_.view();
+    detail::check_apart(apply_call, "scores and the weights must be apart", scores.view, table);
+    scores.require_whole(apply_call);
+    detail::add_bias(apply_call, scores, executor, [&](Index head) {
+      return detail::BucketBias<detail::Stored<T>>{*state_.buckets,
+                                                   table.middle_cols(first_head + head, 1)};
+    });
+  }
+
+  template <class D, class S>
+  void accumulate(detail::View<D> sums, const detail::Scores<const S>& gradient,
+                  Index first_head) const {
+    detail::check_shape(gradient_call, "d_weights", sums, buckets(), heads());
+    detail::check_apart(gradient_call, "d_weights and d_scores must be apart", sums, gradient.view);
+    gradient.require_whole(gradient_call);
+    for (Index head = 0; head < gradient.view.heads; ++head)
+      detail::add_bucket_gradient(*state_.buckets, gradient, head,
+                                  sums.middle_cols(first_head + head, 1));
   }
 
   Weights weights_;

@@ -76,6 +76,19 @@ void check_biases() {
   check("T5", scores(0, 2) == 18 && scores(16, 0) == 10);
 }
 
+void check_tensors() {
+  std::vector<float> keys{1, 0, 1, 0};
+  std::vector<std::uint16_t> cache(8);
+  const auto source = posenc::tensor(keys.data(), {2, 1, 1, 2}, posenc::Layout::HeadsFirst);
+  const auto blocks =
+      posenc::tensor<Eigen::half>(cache.data(), {2, 2, 1, 2}, posenc::Layout::TokensFirst);
+  posenc::RoPE<float>(2, Pairing::Halves)
+      .apply_to(source, posenc::at_slots(blocks, std::vector<int>{3, 0}), std::vector<int>{1, 0});
+  check("a paged write", cache[7] == 0x3ABB && cache[0] == 0x3C00);
+  posenc::ALiBi<float>(1).apply(source, starting_at(256), starting_at(0));
+  check("a batch of scores", keys[2] == 0);
+}
+
 void check_positions() {
   posenc::PositionBuilder builder(3);
   builder.append_mask(std::vector<int>{0, 1}).append_batch(std::vector<int>{4, 5}, 2);
@@ -99,6 +112,7 @@ int main() {
   }
   check_embeddings();
   check_biases();
+  check_tensors();
   check_positions();
   std::printf("%d checks passed, %d failed\n", passed, failed);
   return failed == 0 ? 0 : 1;

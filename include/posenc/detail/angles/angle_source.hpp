@@ -13,14 +13,23 @@ struct AngleSource {
   const PositionReader* positions = nullptr;
   C magnitude = 1;
   View<const C> prepared{};  // a row is every pair's sine, then every pair's cosine
-  Index first_token = 0;     // of the data's row 0
+  Index first_row = 0;       // of the call, that the data's row 0 is
 
   [[nodiscard]] bool is_prepared() const { return tables == nullptr; }
 
-  /// Which of its tokens a row of the data is. A batch may share one sequence's angles.
-  [[nodiscard]] Index token_of(Index row) const {
-    const Index tokens = is_prepared() ? prepared.rows : positions->tokens();
-    return first_token + (row < tokens ? row : row % tokens);
+  [[nodiscard]] Index tokens() const { return is_prepared() ? prepared.rows : positions->tokens(); }
+
+  /// Whether every row has the same angles, as when a batch decodes at one position.
+  [[nodiscard]] bool is_constant() const {
+    return tokens() == 1 || (!is_prepared() && positions->is_constant());
+  }
+
+  /// The tokens that the first of these rows are. Where the sequences of a batch share their
+  /// angles, that goes up to the end of a sequence.
+  [[nodiscard]] Range tokens_of(Range rows) const {
+    const Index row = first_row + rows.first;
+    const Index token = row < tokens() ? row : row % tokens();
+    return {token, (std::min)(rows.count, tokens() - token)};
   }
 
   [[nodiscard]] Angle<const C*> prepared_at(Index token, Index pair) const {

@@ -23,14 +23,14 @@ class AngleColumnReader {
 
   /// Gives how many of these rows the next tiles cover.
   Index start(Range rows) {
-    const Index token = source_.token_of(rows.first);
-    const Index consecutive = source_.is_prepared() ? 0
-                                                    : source_.positions->run_length(
-                                                          token, source_.positions->at(token),
-                                                          (std::min)(rows.count, tallest_direct));
+    const auto [token, count] = source_.tokens_of(rows);
+    const Index consecutive =
+        source_.is_prepared() ? 0
+                              : source_.positions->run_length(token, source_.positions->at(token),
+                                                              (std::min)(count, tallest_direct));
     direct_ = consecutive >= tuning::min_direct_column_tokens;
     first_row_ = rows.first;
-    tokens_ = {token, direct_ ? consecutive : (std::min)(rows.count, tallest_transposed)};
+    tokens_ = {token, direct_ ? consecutive : (std::min)(count, tallest_transposed)};
     return tokens_.count;
   }
 

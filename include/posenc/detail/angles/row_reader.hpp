@@ -20,13 +20,21 @@ class AngleRowReader {
   /// The angles of the first of these rows, and of as many more as can go with it. They are valid
   /// until the next call.
   AngleRows<C> read(Range rows) {
-    const Index token = source_.token_of(rows.first);
-    if (!source_.is_prepared()) return computed({token, rows.count});
-    const Angle<const C*> first = source_.prepared_at(token, pairs_.first);
-    return {first.cos, first.sin, source_.prepared.row_stride, rows.count};
+    const Range tokens = source_.tokens_of(rows);
+    AngleRows<C> angles = source_.is_prepared() ? prepared(tokens) : computed(tokens);
+    if (source_.is_constant()) {
+      angles.stride = 0;
+      angles.tokens = rows.count;
+    }
+    return angles;
   }
 
  private:
+  [[nodiscard]] AngleRows<C> prepared(Range tokens) const {
+    const Angle<const C*> first = source_.prepared_at(tokens.first, pairs_.first);
+    return {first.cos, first.sin, source_.prepared.row_stride, tokens.count};
+  }
+
   POSENC_DETAIL_NOINLINE AngleRows<C> computed(Range tokens) {
     const PositionReader& positions = *source_.positions;
     Scratch<Position, max_axes> at;
@@ -44,9 +52,6 @@ class AngleRowReader {
     const Angle<const C*> steps =
         axes_agree ? source_.tables->step(step, pairs_.first) : gather_steps(at.data());
     const AnchorAngles<C>* anchor = &anchors_.angles();
-    if (positions.is_constant()) {
-      return {steps.cos, steps.sin, 0, tokens.count, anchor};
-    }
     const Index before_next_anchor = (std::min)(tokens.count, anchor_spacing - step);
     const Index count =
         axes_agree ? positions.run_length(tokens.first, at[0], before_next_anchor) : 1;

@@ -43,6 +43,12 @@ void require_enumerator(const char* call, const char* rule, Enum value, Enum las
   if (number < 0 || number > static_cast<int>(last)) fail(call, {rule, ", got ", number});
 }
 
+/// A 64-bit size or stride from another library.
+inline Index checked_index(const char* call, const char* name, std::int64_t value) {
+  require_within(call, name, value, -PTRDIFF_MAX, PTRDIFF_MAX);
+  return static_cast<Index>(value);
+}
+
 /// The rows of a table of T that is about to be allocated. Its bytes must fit an Index, which on a
 /// 32-bit target is a real limit; the count comes in 64 bits so that it cannot have wrapped.
 template <class T>

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <initializer_list>
 
-#include "posenc/detail/base/tensor_view.hpp"
+#include "posenc/detail/base/batch_view.hpp"
 #include "posenc/detail/base/view.hpp"
 
 namespace posenc::detail {
@@ -25,7 +25,7 @@ class Footprint {
                   {{view.cols, view.col_stride}, {view.rows, view.row_stride}}) {}
 
   template <class T>
-  Footprint(const TensorView<T>& view)
+  Footprint(const BatchView<T>& view)
       : Footprint(view.data, sizeof(T),
                   {{view.channels, view.channel_stride},
                    {view.heads, view.head_stride},

@@ -4,7 +4,7 @@
 // An #error would be followed by a thousand more. A missing file is the one error that makes every
 // compiler stop, so the advice is spelt as a file name.
 #if __cplusplus < 202002L && !(defined(_MSVC_LANG) && _MSVC_LANG >= 202002L)
-#include "posenc needs C++20: compile with -std=c++20, or link the CMake target posenc::posenc"
+#include "posenc needs C++20: compile with -std=c++20, or use the C interface in <posenc/posenc.h>"
 #endif
 
 #if defined(__GNUC__) || defined(__clang__)

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "posenc/detail/bias/buckets.hpp"
-#include "posenc/detail/positions/reader.hpp"
+#include "posenc/detail/bias/driver.hpp"
 #include "posenc/detail/simd/transfer.hpp"
 
 namespace posenc::detail {
@@ -78,17 +78,22 @@ struct BucketBias {
   }
 };
 
-/// Adds each of `gradient`, of queries x keys, to its bucket in `sums`, which is one column.
+/// Adds each score of one head of the gradient to its bucket in `sums`, which is one column.
 template <class S, class D>
-void add_bucket_gradient(const Buckets& buckets, View<const S> gradient,
-                         const PositionReader& queries, const PositionReader& keys, View<D> sums) {
+void add_bucket_gradient(const Buckets& buckets, const Scores<const S>& gradient, Index head,
+                         View<D> sums) {
   // The far buckets collect most of the matrix, which would swamp a narrow running sum.
   std::array<double, Buckets::max_count> totals{};
-  for (Index row = 0; row < gradient.rows; ++row) {
-    const std::int64_t query = queries.at(row).whole;
-    for (Index col = 0; col < gradient.cols; ++col) {
-      totals[static_cast<std::size_t>(buckets.of(keys.at(col).whole - query))] +=
-          static_cast<double>(load_one(gradient.at(row, col)));
+  for (Index sequence = 0; sequence < gradient.view.batch; ++sequence) {
+    const View<const S> matrix = gradient.view.matrix(sequence, head);
+    const PositionReader queries = sequence_positions(gradient.queries, sequence, matrix.rows);
+    const PositionReader keys = sequence_positions(gradient.keys, sequence, matrix.cols);
+    for (Index row = 0; row < matrix.rows; ++row) {
+      const std::int64_t query = queries.at(row).whole;
+      for (Index col = 0; col < matrix.cols; ++col) {
+        totals[static_cast<std::size_t>(buckets.of(keys.at(col).whole - query))] +=
+            static_cast<double>(load_one(matrix.at(row, col)));
+      }
     }
   }
   for (Index row = 0; row < sums.rows; ++row) {

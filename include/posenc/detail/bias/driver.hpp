@@ -13,7 +13,8 @@
 
 #include <cstdint>
 
-#include "posenc/detail/positions/reader.hpp"
+#include "posenc/detail/base/view_checks.hpp"
+#include "posenc/detail/positions/sequences.hpp"
 #include "posenc/detail/simd/transfer.hpp"
 #include "posenc/detail/threads/split.hpp"
 #include "posenc/detail/tuning.hpp"
@@ -151,19 +152,63 @@ void add_bias_by_rows(View<D> scores, BiasSide rows, BiasSide cols, const Bias& 
   }
 }
 
-/// scores(q, k) += bias.at(position of query q, position of key k).
-template <class D, class Bias>
-void add_bias(const char* call, View<D> scores, const PositionReader& queries,
-              const PositionReader& keys, const Executor& executor, const Bias& bias) {
-  queries.require_apart_from(call, scores);
-  keys.require_apart_from(call, scores);
-  const BiasSide all_keys{keys, {0, scores.cols}};
-  split_rows(executor, scores.rows, scores.cols, [&](Range some) {
-    if (scores.column_major()) {
-      add_bias_by_rows(scores.transposed(), all_keys, {queries, some}, bias.transposed());
-    } else {
-      add_bias_by_rows(scores, {queries, some}, all_keys, bias);
-    }
+/// Scores of batch x queries x heads x keys, and the checked positions of both sides.
+template <class T>
+struct Scores {
+  Scores(const char* call, const BatchView<T>& given, const Positions& q, const Positions& k)
+      : view(given),
+        queries(batch_positions(call, q, given.batch, given.tokens)),
+        keys(batch_positions(call, k, given.batch, given.channels)) {}
+
+  void require_whole(const char* call) const {
+    queries.require_whole(call);
+    keys.require_whole(call);
+  }
+
+  BatchView<T> view;
+  PositionReader queries;
+  PositionReader keys;
+};
+
+/// One head's scores, of queries x keys.
+template <class T>
+Scores<T> one_head(const char* call, const View<T>& matrix, Index head, Index heads,
+                   const Positions& queries, const Positions& keys) {
+  require_within(call, "head", head, 0, heads - 1);
+  return {call, BatchView<T>::of(matrix, 1, matrix.cols), queries, keys};
+}
+
+template <class T>
+Scores<T> all_heads(const char* call, const BatchView<T>& tensor, Index heads,
+                    const Positions& queries, const Positions& keys) {
+  const Index given = tensor.heads;
+  if (given != heads)
+    fail(call, {"the tensor must have the encoder's ", heads, " heads, got ", given});
+  return {call, tensor, queries, keys};
+}
+
+/// scores(q, k) += bias_of(head).at(position of query q, position of key k).
+template <class D, class BiasOf>
+void add_bias(const char* call, const Scores<D>& scores, const Executor& executor,
+              const BiasOf& bias_of) {
+  const BatchView<D>& view = scores.view;
+  scores.queries.require_apart_from(call, view);
+  scores.keys.require_apart_from(call, view);
+  // Threads share out the queries of all the matrices, one matrix after another.
+  split_rows(executor, view.rows() * view.heads, view.channels, [&](Range part) {
+    for_each_sequence(part, view.tokens, [&](Index index, Range some) {
+      const Index sequence = index / view.heads;
+      const View<D> matrix = view.matrix(sequence, index % view.heads);
+      const PositionReader queries = sequence_positions(scores.queries, sequence, view.tokens);
+      const PositionReader keys = sequence_positions(scores.keys, sequence, view.channels);
+      const auto bias = bias_of(index % view.heads);
+      if (matrix.column_major()) {
+        add_bias_by_rows(matrix.transposed(), {keys, {0, matrix.cols}}, {queries, some},
+                         bias.transposed());
+      } else {
+        add_bias_by_rows(matrix, {queries, some}, {keys, {0, matrix.cols}}, bias);
+      }
+    });
   });
 }
 

@@ -17,7 +17,7 @@
 
 namespace posenc::detail {
 
-struct Element {
+struct Coefficient {
   Eigen::Index row;
   Eigen::Index col;
 };
@@ -25,32 +25,32 @@ struct Element {
 // Each overload gives the element of `x.nestedExpression()` that is element `at` of x.
 
 template <class Source, int Rows, int Cols, bool InnerPanel>
-Element source_element(const Eigen::Block<Source, Rows, Cols, InnerPanel>& x, Element at) {
+Coefficient source_element(const Eigen::Block<Source, Rows, Cols, InnerPanel>& x, Coefficient at) {
   return {x.startRow() + at.row, x.startCol() + at.col};
 }
 
 template <class Source>
-Element source_element(const Eigen::Transpose<Source>& /*x*/, Element at) {
+Coefficient source_element(const Eigen::Transpose<Source>& /*x*/, Coefficient at) {
   return {at.col, at.row};
 }
 
 template <class Source>
-Element source_element(const Eigen::ArrayWrapper<Source>& /*x*/, Element at) {
+Coefficient source_element(const Eigen::ArrayWrapper<Source>& /*x*/, Coefficient at) {
   return at;
 }
 
 template <class Source>
-Element source_element(const Eigen::MatrixWrapper<Source>& /*x*/, Element at) {
+Coefficient source_element(const Eigen::MatrixWrapper<Source>& /*x*/, Coefficient at) {
   return at;
 }
 
 template <class Source>
-Element source_element(const Eigen::NestByValue<Source>& /*x*/, Element at) {
+Coefficient source_element(const Eigen::NestByValue<Source>& /*x*/, Coefficient at) {
   return at;
 }
 
 template <class Source, int Rows, int Cols, int Order>
-Element source_element(const Eigen::Reshaped<Source, Rows, Cols, Order>& x, Element at) {
+Coefficient source_element(const Eigen::Reshaped<Source, Rows, Cols, Order>& x, Coefficient at) {
   const auto& source = x.nestedExpression();
   if constexpr (Order == Eigen::RowMajor) {
     const Eigen::Index flat = at.row * x.cols() + at.col;
@@ -62,18 +62,19 @@ Element source_element(const Eigen::Reshaped<Source, Rows, Cols, Order>& x, Elem
 }
 
 template <class Source, class RowIndices, class ColIndices>
-Element source_element(const Eigen::IndexedView<Source, RowIndices, ColIndices>& x, Element at) {
+Coefficient source_element(const Eigen::IndexedView<Source, RowIndices, ColIndices>& x,
+                           Coefficient at) {
   return {x.rowIndices()[at.row], x.colIndices()[at.col]};
 }
 
 template <class Source, int Offset>
-Element source_element(const Eigen::Diagonal<Source, Offset>& x, Element at) {
+Coefficient source_element(const Eigen::Diagonal<Source, Offset>& x, Coefficient at) {
   return {at.row + (x.index() < 0 ? -x.index() : 0), at.row + (x.index() > 0 ? x.index() : 0)};
 }
 
 template <class X>
 concept ViewOfAnother = requires(const X& x) {
-  detail::source_element(x, Element{});
+  detail::source_element(x, Coefficient{});
 };
 
 template <class X>
@@ -100,9 +101,9 @@ constexpr bool knows_its_strides() {
 }
 
 template <class X>
-const typename X::Scalar* address_of(const X& x, Element at) {
+const typename X::Scalar* address_of(const X& x, Coefficient at) {
   if constexpr (knows_its_strides<X>()) {
-    const Element inner_first = X::IsRowMajor ? Element{at.col, at.row} : at;
+    const Coefficient inner_first = X::IsRowMajor ? Coefficient{at.col, at.row} : at;
     return x.data() + Index{inner_first.row} * x.innerStride() +
            Index{inner_first.col} * x.outerStride();
   } else {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "posenc/detail/base/checks.hpp"
@@ -48,7 +49,7 @@ struct AxisMap {
     of_pair.resize(pairs);
     std::size_t pair = 0;
     for (std::size_t axis = 0; axis < sections.size(); ++axis) {
-      for (std::size_t turn = 0; turn < static_cast<std::size_t>(sections[axis]); ++turn, ++pair) {
+      for (std::size_t turn = 0; std::cmp_less(turn, sections[axis]); ++turn, ++pair) {
         const std::size_t at =
             axes.kind() == Axes::Kind::Alternating ? turn * sections.size() + axis : pair;
         if (at < pairs) of_pair[at] = static_cast<int>(axis);

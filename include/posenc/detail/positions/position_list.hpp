@@ -30,8 +30,9 @@ struct PositionList {
   template <class Id>
   static PositionList of_ids(const View<const Id>& view) {
     constexpr Index size = sizeof(Id);
-    constexpr Kind integer = size == 4 ? (std::is_signed_v<Id> ? Kind::Int32 : Kind::UInt32)
-                                       : (std::is_signed_v<Id> ? Kind::Int64 : Kind::UInt64);
+    constexpr Kind with_sign = size == 4 ? Kind::Int32 : Kind::Int64;
+    constexpr Kind without_sign = size == 4 ? Kind::UInt32 : Kind::UInt64;
+    constexpr Kind integer = std::is_signed_v<Id> ? with_sign : without_sign;
     constexpr Kind real = size == 4 ? Kind::Float : Kind::Double;
     return {.kind = Integer<Id> ? integer : real,
             .unsigned_32 = Unsigned32<Id>,

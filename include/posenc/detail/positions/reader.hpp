@@ -59,6 +59,15 @@ class PositionReader {
     return list_.start.plus(is_run() ? token : 0);
   }
 
+  /// Some of the tokens, numbered from 0.
+  [[nodiscard]] PositionReader middle(Range tokens) const {
+    PositionReader part = *this;
+    part.tokens_ = tokens.count;
+    if (is_run()) part.list_.start = at(tokens.first);
+    if (list_.listed()) part.list_.ids = list_.ids.middle_rows(tokens.first, tokens.count);
+    return part;
+  }
+
   /// How many tokens from this one on, up to `most`, count upwards from `first` on every axis.
   [[nodiscard]] Index run_length(Index token, Position first, Index most) const {
     if (is_run()) return most;
@@ -104,7 +113,7 @@ class PositionReader {
   template <class Written>
   void require_apart_from(const char* call, const Written& written) const {
     if (list_.listed() && lies_in(written)) {
-      fail(call, {"the positions must not lie inside the matrix that is written"});
+      fail(call, {"the positions must not lie inside the data that is written"});
     }
   }
 

@@ -41,56 +41,70 @@ struct RotaryDriver {
   }
 
  private:
-  /// 3. Token by token: take as many tokens as share an anchor, and hand them to the kernel.
-  template <class First, class... Rest>
-  POSENC_DETAIL_NOINLINE void walk_rows(Range rows, Range pairs, const First& first,
-                                        const Rest&... rest) const {
+  /// 3. Token by token: take as many tokens as share an anchor.
+  template <class... Operands>
+  POSENC_DETAIL_NOINLINE void walk_rows(Range rows, Range pairs,
+                                        const Operands&... operands) const {
     for (Range pass = first_pass(pairs); pass.count > 0; pass = next_pass(pairs, pass)) {
       AngleRowReader<C> reader(angles, pass);
       for (Index row = rows.first; row < rows.end();) {
-        const AngleRows<C> some = reader.read(first.evenly_spaced({row, rows.end() - row}));
-        rotate({row, some.tokens}, pass, some, first);
-        (rotate({row, some.tokens}, pass, some, rest), ...);
+        const AngleRows<C> some = reader.read({row, rows.end() - row});
+        (rotate({row, some.tokens}, pass, some, operands), ...);
         row += some.tokens;
       }
     }
   }
 
-  template <class S, class D>
-  void rotate(Range rows, Range pairs, const AngleRows<C>& by, const Operand<S, D>& x) const {
-    if (x.source.heads == 0) return;
-    const PairBlock<S, D> block = x.block(shape, rows, pairs, direction == Direction::Backward);
-    dispatch<C>(x.contiguous_channels() ? pairs.count : 1,
-                [&](auto target) { rotate_rows(target, shape.pairing, block, by); });
+  /// 4. Hand the kernel each piece of them that is evenly spaced in memory.
+  template <class Operand>
+  POSENC_DETAIL_INLINE void rotate(Range rows, Range pairs, const AngleRows<C>& by,
+                                   const Operand& x) const {
+    x.for_each_piece(rows, [&](const Piece& piece) {
+      const Index skipped = (piece.source_row - rows.first) * by.stride;
+      const AngleRows<C> from_here{by.cos + skipped, by.sin + skipped, by.stride, piece.count,
+                                   by.anchor};
+      const Index together = x.heads_together(piece);
+      for (Index head = 0; head < x.source.heads; head += together) {
+        const Range heads{head, (std::min)(together, x.source.heads - head)};
+        const auto block = x.block(shape, piece, heads, pairs, direction == Direction::Backward);
+        dispatch<C>(x.contiguous_channels() ? pairs.count : 1,
+                    [&](auto target) { rotate_rows(target, shape.pairing, block, from_here); });
+      }
+    });
   }
 
-  /// 3. Or pair by pair: make a tall tile of angles, and hand its columns to the kernel.
-  template <class First, class... Rest>
-  POSENC_DETAIL_NOINLINE void walk_columns(Range rows, Range pairs, const First& first,
-                                           const Rest&... rest) const {
+  /// 3. Or pair by pair: make a tall tile of angles.
+  template <class... Operands>
+  POSENC_DETAIL_NOINLINE void walk_columns(Range rows, Range pairs,
+                                           const Operands&... operands) const {
     AngleColumnReader<C> reader(angles);
     for (Index row = rows.first; row < rows.end();) {
-      const Index height = reader.start(first.evenly_spaced({row, rows.end() - row}));
+      const Index height = reader.start({row, rows.end() - row});
       for (Index pair = pairs.first; pair < pairs.end();) {
         const auto tile = reader.read({pair, pairs.end() - pair});
-        rotate({row, height}, {pair, tile.pairs}, tile.angles, first);
-        (rotate({row, height}, {pair, tile.pairs}, tile.angles, rest), ...);
+        (rotate({row, height}, {pair, tile.pairs}, tile.angles, operands), ...);
         pair += tile.pairs;
       }
       row += height;
     }
   }
 
-  template <class S, class D>
-  void rotate(Range rows, Range pairs, const AngleColumns<C>& by, const Operand<S, D>& x) const {
+  /// 4. Hand the kernel each piece of its columns.
+  template <class Operand>
+  void rotate(Range rows, Range pairs, const AngleColumns<C>& by, const Operand& x) const {
     if (x.source.heads == 0) return;
-    PairBlock<S, D> block = x.block(shape, rows, pairs, direction == Direction::Backward);
-    // Columns that follow one another without a gap, on all three sides, are one long column.
-    if (block.source.pair_stride == rows.count && block.destination.pair_stride == rows.count &&
-        by.stride == rows.count) {
-      block.tokens *= std::exchange(block.pairs, 1);
-    }
-    dispatch<C>(block.tokens, [&](auto target) { rotate_columns(target, block, by); });
+    x.for_each_piece(rows, [&](const Piece& piece) {
+      const Index skipped = piece.source_row - rows.first;
+      const AngleColumns<C> from_here{by.cos + skipped, by.sin + skipped, by.stride};
+      auto block =
+          x.block(shape, piece, {0, x.source.heads}, pairs, direction == Direction::Backward);
+      // Columns that follow one another without a gap, on all three sides, are one long column.
+      if (block.source.pair_stride == piece.count && block.destination.pair_stride == piece.count &&
+          by.stride == piece.count) {
+        block.tokens *= std::exchange(block.pairs, 1);
+      }
+      dispatch<C>(block.tokens, [&](auto target) { rotate_columns(target, block, from_here); });
+    });
   }
 };
 

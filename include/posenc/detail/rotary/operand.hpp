@@ -1,20 +1,29 @@
-// The data of a rotation, and the checks that it passes before anything is written.
+// The data of a rotation, as the driver sees it.
 #pragma once
 
-#include "posenc/detail/base/tensor_view.hpp"
-#include "posenc/detail/base/view_checks.hpp"
-#include "posenc/detail/positions/reader.hpp"
+#include "posenc/detail/base/batch_view.hpp"
 #include "posenc/detail/rotary/head_shape.hpp"
 #include "posenc/detail/simd/operands.hpp"
+#include "posenc/detail/tensors/slot_list.hpp"
 #include "posenc/detail/tuning.hpp"
 
 namespace posenc::detail {
 
-/// Queries or keys, and where they go. The two have one shape, and are the same view or apart.
+/// Some rows that lie evenly spaced in the source, and evenly spaced in the destination.
+struct Piece {
+  Index source_row;
+  Index destination_row;
+  Index count;
+};
+
+/// Queries or keys, and where they go. The two have the same heads, and are one view or apart.
 template <class S, class D>
 struct Operand {
-  TensorView<const S> source;
-  TensorView<D> destination;
+  BatchView<const S> source;
+  BatchView<D> destination;
+  Index
+      batch;  // as the caller gave it; a view whose sequences are evenly spaced is folded into one
+  Index tokens;
   Index offset;  // the first channel of a head that the encoder covers
   bool in_place;
 
@@ -31,79 +40,68 @@ struct Operand {
            source.tokens >= tuning::min_column_tokens;
   }
 
-  /// The first of these rows, and as many more as lie evenly spaced on both sides.
-  [[nodiscard]] Range evenly_spaced(Range rows) const {
-    return {rows.first, (std::min)(rows.count, source.rows_left_in_sequence(rows.first))};
+  /// Calls `use(piece)` for pieces that cover these rows.
+  template <class Use>
+  POSENC_DETAIL_INLINE void for_each_piece(Range rows, const Use& use) const {
+    for (Index row = rows.first; row < rows.end();) {
+      const Index even =
+          (std::min)(source.rows_left_in_sequence(row), destination.rows_left_in_sequence(row));
+      const Index count = (std::min)(even, rows.end() - row);
+      use(Piece{row, row, count});
+      row += count;
+    }
   }
 
-  /// Some evenly spaced rows and some pairs of every head, as a kernel takes them.
-  [[nodiscard]] PairBlock<S, D> block(const HeadShape& shape, Range rows, Range pairs,
-                                      bool backward) const {
+  /// Where each head's tokens lie together, a pass over all the heads of a token would be one
+  /// stream of memory per head, and those tend to evict each other. So it takes a few at a time.
+  [[nodiscard]] Index heads_together(const Piece& piece) const {
+    const bool heads_first = std::abs(source.head_stride) > std::abs(source.token_stride) ||
+                             std::abs(destination.head_stride) > std::abs(destination.token_stride);
+    return heads_first && piece.count >= tuning::min_head_stream_tokens ? tuning::head_streams
+                                                                        : source.heads;
+  }
+
+  /// A piece, some of its heads and some of their pairs, as a kernel takes them.
+  [[nodiscard]] POSENC_DETAIL_INLINE PairBlock<S, D> block(const HeadShape& shape,
+                                                           const Piece& piece, Range heads,
+                                                           Range pairs, bool backward) const {
     const Index channel = offset + pairs.first * shape.spacing();
-    return {pairs_in(source, shape, rows.first, channel),
-            pairs_in(destination, shape, rows.first, channel),
-            rows.count,
-            source.heads,
+    return {pairs_in(source, shape, piece.source_row, heads.first, channel),
+            pairs_in(destination, shape, piece.destination_row, heads.first, channel),
+            piece.count,
+            heads.count,
             pairs.count,
             backward};
   }
 
  private:
   template <class T>
-  static PairView<T> pairs_in(const TensorView<T>& view, const HeadShape& shape, Index row,
-                              Index channel) {
-    return {view.at(row, 0, channel), view.token_stride, view.head_stride,
+  POSENC_DETAIL_INLINE static PairView<T> pairs_in(const BatchView<T>& view, const HeadShape& shape,
+                                                   Index row, Index head, Index channel) {
+    return {view.at(row, head, channel), view.token_stride, view.head_stride,
             shape.spacing() * view.channel_stride, shape.partner() * view.channel_stride};
   }
 };
 
-template <class T>
-POSENC_DETAIL_INLINE HeadLayout heads_in(const char* call, const HeadShape& shape, Heads heads,
-                                         const View<T>& x) {
-  return checked_layout(call, heads, shape.head_dim, x.cols, "columns", width_hint(x));
-}
-
-template <class D>
-POSENC_DETAIL_INLINE Operand<D, D> in_place(const char* call, const HeadShape& shape, Heads heads,
-                                            const View<D>& x) {
-  const HeadLayout layout = heads_in(call, shape, heads, x);
-  return {TensorView<const D>::of(x.read_only(), layout.count, layout.stride),
-          TensorView<D>::of(x, layout.count, layout.stride), layout.offset, true};
-}
-
+/// The destination is a paged cache, and its rows are the slots.
 template <class S, class D>
-Operand<S, D> from_into(const char* call, const HeadShape& shape, Heads heads,
-                        const View<const S>& source, const View<D>& destination) {
-  const HeadLayout layout = heads_in(call, shape, heads, source);
-  check_shape(call, "the destination", destination, source.rows, source.cols);
-  const bool same = same_view(source, destination);
-  if (!same) {
-    check_strides(call, source);
-    check_apart(call, "source and destination must be the same view or apart", source, destination);
-  }
-  return {TensorView<const S>::of(source, layout.count, layout.stride),
-          TensorView<D>::of(destination, layout.count, layout.stride), layout.offset, same};
-}
+struct PagedOperand : Operand<S, D> {
+  SlotList slots;
 
-/// Checks the positions of an operand's rows.
-template <class S, class D>
-POSENC_DETAIL_INLINE PositionReader positions_for(const char* call, const Positions& positions,
-                                                  const Operand<S, D>& x, AxisCount axes) {
-  const PositionReader reader(call, positions, x.rows(), axes);
-  reader.require_apart_from(call, x.destination);
-  return reader;
-}
-
-template <class Q, class K>
-void check_queries_and_keys(const char* call, const Operand<Q, Q>& q, const Operand<K, K>& k) {
-  const Index q_rows = q.rows();
-  const Index k_rows = k.rows();
-  if (q_rows != k_rows) {
-    fail(call, {"q and k must have the same rows, got ", q_rows, " and ", k_rows});
+  /// A piece is a stretch of consecutive slots within one block. Skipped rows are in none.
+  template <class Use>
+  void for_each_piece(Range rows, const Use& use) const {
+    for (Index row = rows.first, count = 0; row < rows.end(); row += count) {
+      const auto slot = static_cast<Index>(slots[row]);
+      count = 1;
+      if (slot == SlotList::skipped) continue;
+      const Index even = (std::min)(this->source.rows_left_in_sequence(row),
+                                    this->destination.rows_left_in_sequence(slot));
+      const Index most = (std::min)(even, rows.end() - row);
+      while (count < most && slots[row + count] == slot + count) ++count;
+      use(Piece{row, slot, count});
+    }
   }
-  if (Footprint(q.destination).overlaps(k.destination)) {
-    fail(call, {"q and k must be apart, but they overlap"});
-  }
-}
+};
 
 }  // namespace posenc::detail

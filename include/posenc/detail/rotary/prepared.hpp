@@ -7,6 +7,7 @@
 
 #include "posenc/detail/angles/row_reader.hpp"
 #include "posenc/detail/base/aligned.hpp"
+#include "posenc/detail/positions/sequences.hpp"
 #include "posenc/detail/rotary/head_shape.hpp"
 #include "posenc/detail/simd/transfer.hpp"
 #include "posenc/detail/target_check.hpp"
@@ -41,7 +42,8 @@ struct PreparedRows {
 
   template <class Operand>
   void require_rows(const char* call, const Operand& x) const {
-    if (x.rows() != tokens()) refuse_rows(call, tokens(), x.rows());
+    if (x.rows() != tokens() && x.tokens != tokens())
+      refuse_rows(call, tokens(), x.batch, x.tokens);
   }
 
   template <class Cos, class Sin>
@@ -56,14 +58,17 @@ struct PreparedRows {
 
   /// As an encoder, a rotation is handed positions that it cannot follow. Ignoring them would be
   /// silently wrong if they were others.
-  void require_positions(const char* call, const Positions& given) const {
+  void require_positions(const char* call, const Positions& given, Index batch,
+                         Index length) const {
     const bool known = positions.cols > 0;
     const AxisCount axes{known ? static_cast<int>(positions.cols) : 1, declared_axes};
-    const PositionReader reader(call, given, tokens(), axes);
-    for (Index token = 0; token < tokens(); ++token) {
+    const PositionReader reader = batch_positions(call, given, batch, length, axes);
+    if (batch == 0) return;
+    // Either side may have one sequence's positions, for all to share.
+    for (Index token = 0; token < (std::max)(tokens(), reader.tokens()); ++token) {
       for (Index axis = 0; axis < positions.cols; ++axis) {
-        const Position prepared = *positions.at(token, axis);
-        const Position asked = reader.at(token, axis);
+        const Position prepared = *positions.at(token < tokens() ? token : token % length, axis);
+        const Position asked = reader.at(token < reader.tokens() ? token : token % length, axis);
         if (asked == prepared) continue;
         fail(call, {"token ", token, " was prepared for position ", text_of(prepared), ", got ",
                     text_of(asked), "; refill the rotation"});
@@ -73,8 +78,11 @@ struct PreparedRows {
 
  private:
   [[noreturn]] POSENC_DETAIL_COLD static void refuse_rows(const char* call, Index tokens,
-                                                          Index rows) {
-    fail(call, {"the matrix must have the rotation's ", tokens, " rows, got ", rows});
+                                                          Index batch, Index rows) {
+    if (batch == 1)
+      fail(call, {"the matrix must have the rotation's ", tokens, " rows, got ", rows});
+    fail(call, {"each sequence, or the whole batch, must have the rotation's ", tokens,
+                " tokens, got ", batch, " x ", rows});
   }
 
   static std::string text_of(Position position) {

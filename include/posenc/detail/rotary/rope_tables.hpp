@@ -14,9 +14,9 @@ namespace posenc::detail {
 /// What the copies of a `RoPE` share. It is made once and never changes.
 template <class C>
 struct RoPETables {
-  POSENC_DETAIL_COLD RoPETables(Index width, Pairing layout, const RoPEOptions& given,
+  POSENC_DETAIL_COLD RoPETables(Index width, Pairing layout, RoPEOptions given,
                                 Frequencies computed)
-      : options(given),
+      : options(std::move(given)),
         frequencies(std::move(computed)),
         axis_map(options.axes, frequencies.per_pair.size()),
         axes{axis_map.used, axis_map.declared},

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "posenc/detail/base/view_checks.hpp"
-#include "posenc/detail/positions/reader.hpp"
+#include "posenc/detail/positions/sequences.hpp"
 #include "posenc/detail/simd/transfer.hpp"
 #include "posenc/detail/threads/split.hpp"
 
@@ -20,9 +20,11 @@ class TableLookup {
   static constexpr std::int64_t padding_position = -1;
 
   /// Checks that each of the tokens has a row.
-  TableLookup(const char* call, const Positions& positions, Index tokens, Index table_rows,
+  TableLookup(const char* call, const Positions& positions, Sequences sequences, Index table_rows,
               Index row_offset, std::optional<Index> padding_row)
-      : reader_(call, positions, tokens), row_offset_(row_offset), padding_row_(padding_row) {
+      : reader_(batch_positions(call, positions, sequences.batch, sequences.tokens)),
+        row_offset_(row_offset),
+        padding_row_(padding_row) {
     reader_.require_whole(call);
     const Index capacity = table_rows - row_offset;
     const auto [lowest, highest] = reader_.bounds();
@@ -35,29 +37,28 @@ class TableLookup {
 
   /// x[token] += table[row].
   template <class S, class D>
-  void add_rows(const char* call, View<const S> table, View<D> x, const Executor& executor) const {
+  void add_rows(const char* call, View<const S> table, const BatchView<D>& x,
+                const Executor& executor) const {
     check_apart(call, "x and the weights must be apart", x, table);
     reader_.require_apart_from(call, x);
-    split_rows(executor, x.rows, x.cols, [&](Range part) {
-      for_each_stretch(part, [&](Index token, Range rows) {
-        transfer_block<Write::Add>(table.middle_rows(rows.first, rows.count),
-                                   x.middle_rows(token, rows.count));
+    split_rows(executor, x.rows(), x.cols(), [&](Range part) {
+      for_each_stretch(x, part, [&](View<D> stretch, Index row) {
+        transfer_block<Write::Add>(table.middle_rows(row, stretch.rows), stretch);
       });
     });
   }
 
   /// sums[row] += gradient[token], but for the padding row.
   template <class S, class D>
-  void add_gradient(const char* call, View<const S> gradient, View<D> sums) const {
+  void add_gradient(const char* call, const BatchView<const S>& gradient, View<D> sums) const {
     check_apart(call, "d_weights and d_x must be apart", sums, gradient);
     reader_.require_apart_from(call, sums);
     if constexpr (sizeof(D) < sizeof(float)) {
-      if (!reader_.is_run()) return add_gradient_in_float(gradient, sums);
+      if (!reader_.is_run() || gradient.batch > 1) return add_gradient_in_float(gradient, sums);
     }
-    for_each_stretch({0, gradient.rows}, [&](Index token, Range rows) {
-      if (rows.first == padding_row_) return;
-      transfer_block<Write::Add>(gradient.middle_rows(token, rows.count),
-                                 sums.middle_rows(rows.first, rows.count));
+    for_each_stretch(gradient, {0, gradient.rows()}, [&](View<const S> stretch, Index row) {
+      if (row != padding_row_)
+        transfer_block<Write::Add>(stretch, sums.middle_rows(row, stretch.rows));
     });
   }
 
@@ -67,24 +68,28 @@ class TableLookup {
     return row_offset_ + static_cast<Index>(position.whole);
   }
 
-  /// Calls `use(token, rows)` for each stretch of tokens whose rows follow one another.
-  template <class Use>
-  void for_each_stretch(Range tokens, const Use& use) const {
-    for (Index token = tokens.first, count = 0; token < tokens.end(); token += count) {
-      const Position position = reader_.at(token);
-      const bool padding = position.whole == padding_position;
-      count = padding ? 1 : reader_.run_length(token, position, tokens.end() - token);
-      use(token, Range{row_of(position), count});
-    }
+  /// Calls `use(stretch, first table row)` for each stretch of x whose table rows follow one
+  /// another.
+  template <class T, class Use>
+  void for_each_stretch(const BatchView<T>& x, Range rows, const Use& use) const {
+    for_each_sequence(rows, x.tokens, [&](Index sequence, Range some) {
+      const PositionReader own = sequence_positions(reader_, sequence, x.tokens);
+      for (Index token = some.first, count = 0; token < some.end(); token += count) {
+        const Position position = own.at(token);
+        const bool padding = position.whole == padding_position;
+        count = padding ? 1 : own.run_length(token, position, some.end() - token);
+        use(x.matrix(sequence).middle_rows(token, count), row_of(position));
+      }
+    });
   }
 
   /// A 16-bit running sum soon stops growing: in bfloat16, 256 + 1 is 256. So the tokens are sorted
   /// by row, and each row is summed in float, in the tokens' order, and rounded once.
   template <class S, class D>
-  void add_gradient_in_float(View<const S> gradient, View<D> sums) const {
+  void add_gradient_in_float(const BatchView<const S>& gradient, View<D> sums) const {
     std::vector<std::pair<Index, Index>> rows_and_tokens;
-    for (Index token = 0; token < gradient.rows; ++token) {
-      const Index row = row_of(reader_.at(token));
+    for (Index token = 0; token < gradient.rows(); ++token) {
+      const Index row = row_of(reader_.at(token % reader_.tokens()));
       if (row != padding_row_) rows_and_tokens.emplace_back(row, token);
     }
     std::sort(rows_and_tokens.begin(), rows_and_tokens.end());
@@ -94,7 +99,7 @@ class TableLookup {
       const Index row = entry->first;
       transfer_block<Write::Assign>(sums.middle_rows(row, 1).read_only(), total);
       for (; entry != rows_and_tokens.end() && entry->first == row; ++entry)
-        transfer_block<Write::Add>(gradient.middle_rows(entry->second, 1), total);
+        transfer_block<Write::Add>(gradient.head({entry->second, 1}, 0), total);
       transfer_block<Write::Assign>(total.read_only(), sums.middle_rows(row, 1));
     }
   }

@@ -8,6 +8,7 @@
 #include "posenc/detail/angles/row_reader.hpp"
 #include "posenc/detail/base/view_checks.hpp"
 #include "posenc/detail/frequencies/sinusoidal_frequencies.hpp"
+#include "posenc/detail/positions/sequences.hpp"
 #include "posenc/detail/target_check.hpp"
 #include "posenc/detail/threads/split.hpp"
 
@@ -30,24 +31,32 @@ class SinusoidWriter {
   [[nodiscard]] std::span<const double> frequencies() const { return frequencies_; }
   [[nodiscard]] const AngleTables<C>& angles() const { return angles_; }
 
-  template <Write W, class D>
-  void write(const char* call, View<D> x, const Positions& positions,
+  /// `given` is a View or a BatchView.
+  template <Write W, class Given>
+  void write(const char* call, const Given& given, const Positions& positions,
              const Executor& executor) const {
-    check_width(call, x, dim_);
-    const PositionReader reader(call, positions, x.rows);
+    const auto x = as_embeddings(call, given, dim_);
+    const PositionReader reader = batch_positions(call, positions, x.batch, x.tokens);
     reader.require_apart_from(call, x);
-    split_rows(executor, x.rows, dim_, [&](Range rows) {
-      for (Index row = rows.first; row < rows.end();) {
-        const Index padding = next_padding(reader, row, rows.end());
-        if (padding > row)
-          write_rows<W>(reader, {row, padding - row}, x.middle_rows(row, padding - row));
-        if (W == Write::Assign && padding < rows.end()) clear(x.middle_rows(padding, 1));
-        row = padding + 1;
-      }
+    split_rows(executor, x.rows(), dim_, [&](Range part) {
+      for_each_sequence(part, x.tokens, [&](Index sequence, Range some) {
+        write_sequence<W>(sequence_positions(reader, sequence, x.tokens), some, x.matrix(sequence));
+      });
     });
   }
 
  private:
+  template <Write W, class D>
+  void write_sequence(const PositionReader& reader, Range rows, View<D> x) const {
+    for (Index row = rows.first; row < rows.end();) {
+      const Index padding = next_padding(reader, row, rows.end());
+      if (padding > row)
+        write_rows<W>(reader, {row, padding - row}, x.middle_rows(row, padding - row));
+      if (W == Write::Assign && padding < rows.end()) clear(x.middle_rows(padding, 1));
+      row = padding + 1;
+    }
+  }
+
   [[nodiscard]] Index next_padding(const PositionReader& reader, Index token, Index end) const {
     if (!options_.padding_row) return end;
     while (token < end && reader.at(token) != Position{*options_.padding_row}) ++token;

@@ -81,7 +81,8 @@ template <class Layout, class S, class D, class C = Compute<S>>
 POSENC_DETAIL_INLINE void rotate_rows_as(const PairBlock<S, D>& block, const AngleRows<C>& angles) {
   constexpr Index vector = Layout::pairs;
   constexpr Index wide = Target::vectors_per_group * vector;
-  const bool one_group = block.pairs == wide || block.pairs <= 2 * vector;
+  const bool narrow = block.pairs <= 2 * vector;
+  const bool one_group = narrow || block.pairs == wide;
   const Index together = one_group ? block.tokens : divide_up(tuning::heads_per_group, block.heads);
   for (Index token = 0; token < block.tokens; token += together) {
     const Range tokens{token, (std::min)(together, block.tokens - token)};

@@ -7,7 +7,7 @@ namespace posenc::detail {
 /// batch x tokens x heads x channels, lowered to a pointer and strides that count elements. A
 /// matrix is a batch of one. The tokens of all sequences, one sequence after another, are its rows.
 template <class T>
-struct TensorView {
+struct BatchView {
   T* data = nullptr;
   Index batch = 1;
   Index tokens = 0;
@@ -19,7 +19,7 @@ struct TensorView {
   Index channel_stride = 1;
 
   /// A matrix whose columns are `heads` heads of `channels` each.
-  static TensorView of(const View<T>& matrix, Index heads, Index channels) {
+  static BatchView of(const View<T>& matrix, Index heads, Index channels) {
     return {.data = matrix.data,
             .tokens = matrix.rows,
             .heads = heads,
@@ -45,6 +45,12 @@ struct TensorView {
            head * head_stride + channel * channel_stride;
   }
 
+  /// One head of one sequence, as a matrix.
+  [[nodiscard]] View<T> matrix(Index sequence, Index head = 0) const {
+    return {data + sequence * batch_stride + head * head_stride, tokens, channels, token_stride,
+            channel_stride};
+  }
+
   /// One head of some rows of one sequence, as a matrix.
   [[nodiscard]] View<T> head(Range rows, Index head) const {
     return {at(rows.first, head, 0), rows.count, channels, token_stride, channel_stride};
@@ -54,6 +60,49 @@ struct TensorView {
   [[nodiscard]] Index rows_left_in_sequence(Index row) const {
     return tokens - (row < tokens ? row : row % tokens);
   }
+
+  /// The same rows as one long sequence, if they are evenly spaced. Kernels then take them at once.
+  [[nodiscard]] POSENC_DETAIL_INLINE BatchView folded() const {
+    const bool even = batch > 1 && (tokens == 1 || batch_stride == tokens * token_stride);
+    return {data,
+            even ? 1 : batch,
+            even ? rows() : tokens,
+            heads,
+            channels,
+            even ? 0 : batch_stride,
+            even && tokens == 1 ? batch_stride : token_stride,
+            head_stride,
+            channel_stride};
+  }
+
+  // Member by member. Copying a struct whole just after it was filled stalls the CPU, and those
+  // stalls were most of the cost of a small call.
+  template <class U = T>
+  [[nodiscard]] POSENC_DETAIL_INLINE BatchView<U> copy() const {
+    return {data,         batch,        tokens,      heads,         channels,
+            batch_stride, token_stride, head_stride, channel_stride};
+  }
+
+  [[nodiscard]] POSENC_DETAIL_INLINE BatchView<const T> read_only() const {
+    return copy<const T>();
+  }
 };
+
+struct Sequences {
+  Index batch;
+  Index tokens;
+
+  bool operator==(const Sequences&) const = default;
+};
+
+template <class T>
+Sequences sequences_in(const View<T>& matrix) {
+  return {1, matrix.rows};
+}
+
+template <class T>
+Sequences sequences_in(const BatchView<T>& tensor) {
+  return {tensor.batch, tensor.tokens};
+}
 
 }  // namespace posenc::detail

@@ -1,0 +1,46 @@
+// Optional: views of DLPack tensors, which PyTorch, JAX, TVM and NumPy can all export. It needs
+// DLPack 0.6 or later. If your engine has its own copy of dlpack.h, include that first.
+#pragma once
+
+#include "posenc/tensors/tensor.hpp"
+
+#ifndef DLPACK_DLPACK_H_
+#include <dlpack/dlpack.h>
+#endif
+
+namespace posenc {
+
+/// A view of a DLPack tensor of T, in the CPU's memory. It has the four indices that `layout`
+/// names, or all but the batch. Any other type or device is an error.
+template <class T>
+TensorView<T> tensor(const DLTensor& dl, Layout layout) {
+  using Plain = std::remove_const_t<T>;
+  const char* call = "tensor";
+  detail::check_layout(call, layout);
+  const int device = dl.device.device_type;
+  if (device != kDLCPU && device != kDLCUDAHost) {
+    detail::fail(call, {"a DLTensor must be in the CPU's memory, got device type ", device});
+  }
+  const int code = std::is_same_v<Plain, Eigen::bfloat16> ? kDLBfloat : kDLFloat;
+  const int bits = 8 * sizeof(T);
+  if (dl.dtype.code != code || dl.dtype.bits != bits || dl.dtype.lanes != 1) {
+    detail::fail(call, {"the DLTensor must have type code ", code, " with ", bits,
+                        " bits and 1 lane, got code ", dl.dtype.code, " with ", dl.dtype.bits,
+                        " bits and ", dl.dtype.lanes});
+  }
+  detail::require_within(call, "a DLTensor's ndim", dl.ndim, 3, 4);
+  if (dl.shape == nullptr) detail::fail(call, {"a DLTensor's shape must not be null"});
+
+  detail::Indices indices;
+  const auto rank = static_cast<std::size_t>(dl.ndim);
+  for (std::size_t i = 0; i < rank; ++i) {
+    indices.sizes[4 - rank + i] = detail::checked_index(call, "a size", dl.shape[i]);
+    if (dl.strides != nullptr)
+      indices.strides[4 - rank + i] = detail::checked_index(call, "a stride", dl.strides[i]);
+  }
+  if (dl.strides == nullptr) indices.make_dense(true);
+  void* data = dl.data == nullptr ? nullptr : static_cast<char*>(dl.data) + dl.byte_offset;
+  return {static_cast<T*>(data), indices.shape(layout), indices.steps(layout)};
+}
+
+}  // namespace posenc
