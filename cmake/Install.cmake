@@ -4,7 +4,7 @@ include(GNUInstallDirs)
 
 set(posenc_cmake_dir "${CMAKE_INSTALL_DATADIR}/cmake/posenc")
 
-install(DIRECTORY include/posenc TYPE INCLUDE FILES_MATCHING PATTERN "*.hpp" PATTERN "*.inl")
+install(DIRECTORY include/posenc TYPE INCLUDE FILES_MATCHING REGEX "\\.(h|hpp|inl|cpp)$")
 install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DATADIR}/licenses/posenc")
 
 install(TARGETS posenc posenc_hf_config EXPORT posencTargets
@@ -12,7 +12,7 @@ install(TARGETS posenc posenc_hf_config EXPORT posencTargets
 install(EXPORT posencTargets NAMESPACE posenc:: DESTINATION "${posenc_cmake_dir}")
 write_basic_package_version_file(posencConfigVersion.cmake VERSION ${posenc_VERSION}
                                  COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
-install(FILES cmake/posencConfig.cmake cmake/posencDependencies.cmake
+install(FILES cmake/posencC.cmake cmake/posencConfig.cmake cmake/posencDependencies.cmake
               "${PROJECT_BINARY_DIR}/posencConfigVersion.cmake"
         DESTINATION "${posenc_cmake_dir}")
 

@@ -122,6 +122,20 @@ need_peers() {
   export POSENC_PEERS=$POSENC_CACHE/peers
 }
 
+# need_nvcc: sets the array POSENC_NVCC to a command that compiles CUDA C++20 with Eigen.
+need_nvcc() {
+  local nvcc=nvcc
+  if ! have_command nvcc; then
+    need_conda_env cuda cuda-nvcc=13.2.51
+    nvcc=$POSENC_CACHE/cuda/bin/nvcc
+  fi
+  # Eigen's own device functions need the one option, and draw the warning that is switched off.
+  # shellcheck disable=SC2034 # the caller uses it
+  POSENC_NVCC=("$nvcc" -std=c++20 --expt-relaxed-constexpr --diag-suppress 20012)
+}
+
+eigen_include() { pkg-config --cflags-only-I eigen3 | sed 's/^-I//; s/ *$//'; }
+
 # configure_preset PRESET [CMAKE_OPTION...]: configures $POSENC_BUILD_ROOT/PRESET.
 configure_preset() {
   quietly cmake -S "$POSENC_ROOT" -B "$POSENC_BUILD_ROOT/$1" --preset "$@" ||

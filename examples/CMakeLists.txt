@@ -1,6 +1,7 @@
 add_subdirectory(tour)
 add_subdirectory(train)
 add_subdirectory(figures)
+add_subdirectory(paged_cache)
 
 if(TARGET nlohmann_json::nlohmann_json)
   add_subdirectory(inspect)

@@ -1,0 +1,340 @@
+// The C interface gives the bits of the C++ one, and turns every error into a status.
+#include <thread>
+
+#include "support.hpp"
+
+namespace test {
+namespace {
+
+// Later releases must keep these.
+static_assert(sizeof(void*) != 8 ||
+              (sizeof(posenc_tensor) == 96 && sizeof(posenc_rope_options) == 232 &&
+               sizeof(posenc_rope_info) == 80 && sizeof(posenc_sinusoidal_options) == 72 &&
+               sizeof(posenc_model_info) == 96 && sizeof(posenc_layer_info) == 64));
+
+const Ids ids{3, 1, 40, 7};
+
+template <class From, class To>
+void expect_every_route() {
+  const RoPE<float> reference(16, Pairing::Interleaved, {.base = 500.0});
+  const RowMatrix<From> x = uniform<From>(4, 32);
+  const Floats wide = applied(reference, x.template cast<float>(), ids);
+  CRope rope;
+  CRotation rotation;
+  ASSERT_OK(posenc_rope_create(16, POSENC_INTERLEAVED, 500.0, rope.out()));
+  ASSERT_OK(posenc_rotation_create(rotation.out()));
+  ASSERT_OK(posenc_rotation_fill(rotation, rope, ids.data(), 4, 1));
+
+  RowMatrix<From> source = x;
+  RowMatrix<To> destination(4, 32);
+  const posenc_tensor from = c_tensor(source, 2, 2);
+  const posenc_tensor to = c_tensor(destination, 2, 2);
+  const Ids slots{3, 2, 1, 0};
+  const auto expect_written = [&](posenc_status status, const Floats& expected) {
+    ASSERT_OK(status);
+    EXPECT_TRUE(same_bits(destination, expected.cast<To>()));
+    destination.setZero();
+  };
+  expect_written(posenc_rope_apply_to(rope, &from, &to, ids.data(), 4), wide);
+  expect_written(posenc_rotation_apply_to(rotation, &from, &to), wide);
+  expect_written(posenc_rope_apply_to_slots(rope, &from, &to, slots.data(), ids.data(), 4),
+                 wide.colwise().reverse());
+  expect_written(posenc_rotation_apply_to_slots(rotation, &from, &to, slots.data()),
+                 wide.colwise().reverse());
+
+  ASSERT_OK(posenc_rope_apply(rope, &from, ids.data(), 4));
+  EXPECT_TRUE(same_bits(source, wide.cast<From>()));
+  source = x;
+  ASSERT_OK(posenc_rotation_apply(rotation, &from));
+  EXPECT_TRUE(same_bits(source, wide.cast<From>()));
+}
+
+template <class From>
+void expect_every_destination() {
+  expect_every_route<From, float>();
+  expect_every_route<From, Eigen::half>();
+  expect_every_route<From, Eigen::bfloat16>();
+}
+
+TEST(CRoPE, RotatesBetweenAnyTypes) {
+  expect_every_destination<float>();
+  expect_every_destination<Eigen::half>();
+  expect_every_destination<Eigen::bfloat16>();
+}
+
+TEST(CRoPE, ShiftsByOneDistanceOrMany) {
+  CRope rope;
+  ASSERT_OK(posenc_rope_create(8, POSENC_HALVES, 1e4, rope.out()));
+  Floats keys = uniform(4, 8);
+  const posenc_tensor view = c_tensor(keys);
+  ASSERT_OK(posenc_rope_shift(rope, &view, ids.data(), 1));
+  ASSERT_OK(posenc_rope_shift(rope, &view, ids.data(), 4));
+  EXPECT_TRUE(close_to(
+      keys, applied(RoPE<float>(8, Pairing::Halves), uniform(4, 8), Ids{6, 4, 43, 10}), 1e-6));
+}
+
+/// Compares the exported tables, past the trained length and on as many axes as there are.
+void expect_same_rope(void (*set)(posenc_rope_options&), const RoPEOptions& expected) {
+  posenc_rope_options options{};
+  options.head_dim = 8;
+  options.pairing = POSENC_HALVES;
+  set(options);
+  CRope trained;
+  CRope rope;
+  std::int32_t stale = -1;
+  ASSERT_OK(posenc_rope_create_with(&options, trained.out()));
+  ASSERT_OK(posenc_rope_for_length(trained, 500, rope.out(), &stale));
+  const RoPE<float> first(8, Pairing::Halves, expected);
+  const RoPE<float> reference = first.for_length(500);
+  EXPECT_EQ(stale == 1, first.keys_stale_at(500));
+
+  posenc_rope_info info{};
+  ASSERT_OK(posenc_rope_describe(rope, &info));
+  EXPECT_EQ(info.axes, reference.axes());
+  EXPECT_EQ(info.max_length, reference.max_length().value_or(0));
+  EXPECT_EQ(info.softmax_scale_factor, reference.softmax_scale_factor());
+
+  Floats cos(2, info.rotary_dim / 2);
+  Floats sin = Floats::Zero(2, cos.cols());
+  Floats expected_sin = sin;
+  const Eigen::Map<const RowMatrix<std::int64_t>> positions(ids.data(), 2, info.axes);
+  reference.rotation(on_axes(positions)).export_tables(cos, expected_sin);
+  CRotation rotation;
+  const std::array tables{c_tensor(cos), c_tensor(sin)};
+  ASSERT_OK(posenc_rotation_create(rotation.out()));
+  ASSERT_OK(posenc_rotation_fill(rotation, rope, ids.data(), 2, info.axes));
+  ASSERT_OK(posenc_rotation_export(rotation, tables.data(), &tables[1]));
+  EXPECT_TRUE(same_bits(sin, expected_sin)) << expected.scaling.name();
+}
+
+const std::vector<double> shorter{1, 2, 3, 4};
+const std::vector<double> longer{5, 6, 7, 8};
+
+TEST(CRoPE, HasEveryScaling) {
+  expect_same_rope(
+      [](auto& o) {
+        o.base = 99;
+        o.rotary_dim = 4;
+      },
+      {.base = 99, .rotary_dim = 4});
+  expect_same_rope(
+      [](auto& o) {
+        o.scaling = POSENC_SCALING_LINEAR;
+        o.factor = 2;
+      },
+      {.scaling = LinearScaling{2}});
+  expect_same_rope(
+      [](auto& o) {
+        o.scaling = POSENC_SCALING_NTK;
+        o.factor = 2;
+      },
+      {.scaling = NtkScaling{2}});
+  expect_same_rope(
+      [](auto& o) {
+        o.scaling = POSENC_SCALING_DYNAMIC_NTK;
+        o.factor = 2;
+        o.trained_length = 64;
+      },
+      {.scaling = DynamicNtkScaling{2, 64}});
+  expect_same_rope(
+      [](auto& o) {
+        o.scaling = POSENC_SCALING_STEPPED_NTK;
+        o.trained_length = 64;
+      },
+      {.scaling = SteppedNtkScaling{64}});
+  expect_same_rope(
+      [](auto& o) {
+        o.scaling = POSENC_SCALING_YARN;
+        o.factor = 4;
+        o.trained_length = 640;
+        o.beta_fast = 20;
+        o.beta_slow = 0.5;
+        o.no_truncate = 1;
+        o.mscale = 0.9;
+        o.mscale_all_dim = 0.7;
+      },
+      {.scaling = YarnScaling{4, 640, 20, 0.5, false, 0.9, 0.7}});
+  expect_same_rope(
+      [](auto& o) {
+        o.scaling = POSENC_SCALING_LLAMA3;
+        o.factor = 8;
+        o.trained_length = 256;
+        o.low_freq_factor = 2;
+        o.high_freq_factor = 9;
+      },
+      {.scaling = Llama3Scaling{8, 256, 2, 9}});
+  expect_same_rope(
+      [](auto& o) {
+        o.scaling = POSENC_SCALING_LONGROPE;
+        o.trained_length = 64;
+        o.per_pair = shorter.data();
+        o.long_per_pair = longer.data();
+        o.pairs = 4;
+        o.long_attention_factor = 1.5;
+      },
+      {.scaling = LongRopeScaling{shorter, longer, 64, 1, {}, 1.5}});
+  expect_same_rope(
+      [](auto& o) {
+        o.scaling = POSENC_SCALING_PROPORTIONAL;
+        o.fraction = 0.5;
+      },
+      {.scaling = ProportionalScaling{0.5}});
+  expect_same_rope(
+      [](auto& o) {
+        o.scaling = POSENC_SCALING_FACTORS;
+        o.per_pair = shorter.data();
+        o.pairs = 4;
+      },
+      {.scaling = FrequencyFactors{shorter}});
+  expect_same_rope(
+      [](auto& o) {
+        o.scaling = POSENC_SCALING_CUSTOM;
+        o.per_pair = shorter.data();
+        o.pairs = 4;
+        o.attention_factor = 2;
+      },
+      {.scaling = CustomFrequencies{shorter, 2}});
+}
+
+TEST(CRoPE, HasEveryKindOfAxes) {
+  static constexpr std::int32_t sections[]{2, 2};
+  static constexpr std::int32_t each[]{1, 0, 0, 1};
+  expect_same_rope(
+      [](auto& o) {
+        o.axes = POSENC_AXES_BLOCKED;
+        o.sections = sections;
+        o.section_count = 2;
+      },
+      {.axes = Axes::blocked({2, 2})});
+  expect_same_rope(
+      [](auto& o) {
+        o.axes = POSENC_AXES_ALTERNATING;
+        o.sections = sections;
+        o.section_count = 2;
+      },
+      {.axes = Axes::alternating({2, 2})});
+  expect_same_rope(
+      [](auto& o) {
+        o.axes = POSENC_AXES_OF_PAIRS;
+        o.sections = each;
+        o.section_count = 4;
+      },
+      {.axes = Axes::of_pairs({1, 0, 0, 1})});
+  expect_same_rope([](auto& o) { o.axes = POSENC_AXES_AXIAL; }, {.axes = Axes::axial()});
+  expect_same_rope([](auto& o) { o.axes = POSENC_AXES_AXIAL_STAGGERED; },
+                   {.axes = Axes::axial_staggered()});
+}
+
+TEST(CEmbedding, IsSinusoidalOrLearned) {
+  Floats x = uniform(4, 8);
+  const posenc_tensor view = c_tensor(x, 1, 2);
+  const posenc_sinusoidal_options options{8, POSENC_HALVES, 1, 100.0, 1, 1, {}};
+  CEmbedding sinusoidal;
+  ASSERT_OK(posenc_sinusoidal_create(&options, sinusoidal.out()));
+  ASSERT_OK(posenc_embedding_add(sinusoidal, &view, ids.data(), 4));
+  EXPECT_TRUE(
+      same_bits(x, applied(SinusoidalPE<float>(8, {100.0, Pairing::Halves, Spacing::Inclusive, 1}),
+                           uniform(4, 8), ids)));
+
+  RowMatrix<Eigen::half> weights = uniform<Eigen::half>(9, 8);
+  const posenc_tensor table = c_tensor(weights);
+  const Ids shared{-1, 6};
+  CEmbedding learned;
+  x.topRows(4) = uniform(4, 8);  // in place, under the view
+  ASSERT_OK(posenc_learned_create(&table, 2, 1, learned.out()));
+  ASSERT_OK(posenc_embedding_add(learned, &view, shared.data(), 2));
+  EXPECT_TRUE(
+      same_bits(x, applied(LearnedPE<float>(weights, {2, 1}), uniform(4, 8), Ids{-1, 6, -1, 6})));
+}
+
+TEST(CBias, IsALiBiOrT5) {
+  Floats weights = uniform(32, 2);
+  const posenc_tensor table = c_tensor(weights);
+  CBias alibi;
+  CBias t5;
+  ASSERT_OK(posenc_alibi_create(2, 4, 0.5, alibi.out()));
+  ASSERT_OK(posenc_t5_create(&table, 1, 64, t5.out()));
+  Floats scores = Floats::Zero(1, 8);
+  const posenc_tensor view = c_tensor(scores, 2);
+  const std::int64_t query = 7;
+  ASSERT_OK(posenc_bias_add(alibi, &view, &query, 1, ids.data(), 4));
+  EXPECT_TRUE(close_to(scores, row_of({-0.5, -0.75, -4.125, 0, -0.125, -0.1875, -1.03125, 0}), 0));
+  scores.setZero();
+  ASSERT_OK(posenc_bias_add(t5, &view, &query, 1, ids.data(), 4));
+  EXPECT_TRUE(same_bits(scores.rightCols(4),
+                        row_of({weights(4, 1), weights(6, 1), weights(0, 1), weights(0, 1)})));
+}
+
+TEST(CErrors, OfNullsAndEnumerations) {
+  CRope rope;
+  EXPECT_BAD_INPUT("posenc_rope_create: head_dim must be even, got 7",
+                   posenc_rope_create(7, POSENC_HALVES, 1e4, rope.out()));
+  EXPECT_BAD_INPUT("POSENC_INTERLEAVED, got 0", posenc_rope_create(8, 0, 1e4, rope.out()));
+  EXPECT_BAD_INPUT("must not be null", posenc_rope_create(8, POSENC_HALVES, 1e4, nullptr));
+  EXPECT_BAD_INPUT("options must not be null", posenc_rope_create_with(nullptr, rope.out()));
+  EXPECT_EQ(rope.handle, nullptr);
+  ASSERT_OK(posenc_rope_create(8, POSENC_HALVES, 1e4, rope.out()));
+
+  Floats x = uniform(4, 8);
+  const posenc_tensor good = c_tensor(x);
+  const auto apply_with = [&](void (*spoil)(posenc_tensor&)) {
+    posenc_tensor bad = good;
+    spoil(bad);
+    return posenc_rope_apply(rope, &bad, ids.data(), 4);
+  };
+  EXPECT_BAD_INPUT("rope must not be null", posenc_rope_apply(nullptr, &good, ids.data(), 4));
+  EXPECT_BAD_INPUT("x must not be null", posenc_rope_apply(rope, nullptr, ids.data(), 4));
+  EXPECT_BAD_INPUT("ids must not be null", posenc_rope_apply(rope, &good, nullptr, 4));
+  EXPECT_BAD_INPUT("got -1", posenc_rope_apply(rope, &good, ids.data(), -1));
+  EXPECT_BAD_INPUT("slots must not be null",
+                   posenc_rope_apply_to_slots(rope, &good, &good, nullptr, ids.data(), 4));
+  EXPECT_BAD_INPUT("rotation must not be null",
+                   posenc_rotation_fill(nullptr, rope, ids.data(), 4, 1));
+  EXPECT_BAD_INPUT("info must not be null", posenc_rope_describe(rope, nullptr));
+  EXPECT_BAD_INPUT("bias must not be null",
+                   posenc_bias_add(nullptr, &good, nullptr, 0, nullptr, 0));
+  EXPECT_BAD_INPUT("embedding must not be null",
+                   posenc_embedding_add(nullptr, &good, ids.data(), 4));
+  EXPECT_BAD_INPUT("must not be null", apply_with([](auto& t) { t.data = nullptr; }));
+  EXPECT_BAD_INPUT("POSENC_BF16, got 9", apply_with([](auto& t) { t.type = 9; }));
+  EXPECT_BAD_INPUT("reserved fields of x", apply_with([](auto& t) { t.reserved[1] = 1; }));
+  EXPECT_BAD_INPUT("must not overlap itself", apply_with([](auto& t) { t.token_stride = 0; }));
+  EXPECT_TRUE(same_bits(x, uniform(4, 8)));
+}
+
+TEST(CErrors, OfOptionsThatWouldBeIgnored) {
+  posenc_rope_options options{};
+  options.head_dim = 8;
+  options.pairing = POSENC_HALVES;
+  options.factor = 8;
+  CRope rope;
+  EXPECT_BAD_INPUT("factor is set, but scaling 0", posenc_rope_create_with(&options, rope.out()));
+  options.scaling = 99;
+  EXPECT_BAD_INPUT("POSENC_SCALING_*, got 99", posenc_rope_create_with(&options, rope.out()));
+  options.scaling = POSENC_SCALING_LINEAR;
+  options.axes = -1;
+  EXPECT_BAD_INPUT("POSENC_AXES_*, got -1", posenc_rope_create_with(&options, rope.out()));
+}
+
+#ifndef __SANITIZE_ADDRESS__  // which stops the program at such a request
+TEST(CErrors, OfMemory) {
+  // One value, seen as a table that no machine has room for.
+  float value = 0;
+  const posenc_tensor vast{&value, POSENC_F32, 1, PTRDIFF_MAX / 16, 1, 1, 0, 0, 0, 0, {}};
+  CEmbedding embedding;
+  EXPECT_EQ(posenc_learned_create(&vast, 0, -1, embedding.out()), POSENC_OUT_OF_MEMORY);
+  EXPECT_STREQ(posenc_last_error(), "posenc_learned_create: out of memory");
+}
+#endif
+
+TEST(CErrors, AreKeptForEachThread) {
+  EXPECT_BAD_INPUT("posenc_rope_describe", posenc_rope_describe(nullptr, nullptr));
+  std::thread([] {
+    EXPECT_STREQ(posenc_last_error(), "");
+    EXPECT_BAD_INPUT("posenc_rotation_create", posenc_rotation_create(nullptr));
+  }).join();
+  EXPECT_STREQ(posenc_last_error(), "posenc_rope_describe: rope must not be null");
+}
+
+}  // namespace
+}  // namespace test
