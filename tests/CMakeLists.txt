@@ -6,6 +6,8 @@ include(GoogleTest)
 add_compile_definitions(POSENC_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
 add_subdirectory(unit)
+add_subdirectory(c)
+add_subdirectory(clients)
 add_subdirectory(config)
 add_subdirectory(gguf)
 add_subdirectory(transformers)

@@ -51,10 +51,11 @@ row_emulated_avx512() {
 }
 
 row_asan_ubsan() {
-  need_packages nlohmann-json3-dev
-  build_tests "posenc_tests posenc_config_tests posenc_gguf_tests posenc_decoder_tests" \
+  need_packages nlohmann-json3-dev libdlpack-dev
+  build_tests "posenc_tests posenc_c_tests posenc_config_tests posenc_gguf_tests posenc_decoder_tests" \
     "-O0 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
   run_tests tests/unit/posenc_tests
+  run_tests tests/c/posenc_c_tests
   run_tests tests/config/posenc_config_tests
   run_tests tests/gguf/posenc_gguf_tests
   run_tests tests/models/posenc_decoder_tests
@@ -118,15 +119,15 @@ row_clang_msvc_intrinsics() {
 }
 
 row_nvcc() {
-  local nvcc=nvcc
-  if ! have_command nvcc; then
-    need_conda_env cuda cuda-nvcc=13.2.51
-    nvcc=$POSENC_CACHE/cuda/bin/nvcc
-  fi
-  # Eigen's own device functions draw the warning that is switched off.
-  "$nvcc" -std=c++20 -O2 -x cu --expt-relaxed-constexpr --diag-suppress 20012 \
-    -I "$POSENC_ROOT/include" -isystem "$(eigen_include)" "$portable" -o program
+  need_nvcc
+  "${POSENC_NVCC[@]}" -O2 -x cu -I "$POSENC_ROOT/include" -isystem "$(eigen_include)" "$portable" -o program
   run_portable ./program
+}
+
+row_dangling() {
+  need_packages clang-14
+  cxx=clang++-14
+  compile -fsyntax-only -DDANGLING -Xclang -verify "$matrix/portable/dangling.cpp"
 }
 
 row_cxx17() {
@@ -174,7 +175,7 @@ row_mixed_flags() {
 }
 
 row_min_max_macros() {
-  need_packages nlohmann-json3-dev
+  need_packages nlohmann-json3-dev libdlpack-dev
   # libstdc++ and Eigen's thread pool would undefine the macros, so they come first.
   {
     echo '#include <bits/stdc++.h>'

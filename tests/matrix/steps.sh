@@ -86,8 +86,6 @@ expect_instruction_set() {
   [[ $(grep -m 1 '^Instruction set: ' tests.log) == *": $1"* ]] || die "posenc did not choose $1"
 }
 
-eigen_include() { pkg-config --cflags-only-I eigen3 | sed 's/^-I//; s/ *$//'; }
-
 # compile ARGUMENT...: calls $cxx directly, with the project's warnings.
 compile() {
   "$cxx" -std=c++20 -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror \
