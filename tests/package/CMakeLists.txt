@@ -9,3 +9,7 @@ foreach(way include_path pkg_config moved_install hf_config add_subdirectory fet
                "Eigen3_DIR=${Eigen3_DIR}" "EIGEN_INCLUDE=${eigen_include}"
                "nlohmann_json_DIR=${nlohmann_json_DIR}" "POSENC_VERSION=${posenc_VERSION}")
 endforeach()
+
+# This only tells the linter that the file is C.
+add_library(posenc_c_consumer OBJECT EXCLUDE_FROM_ALL c_only/consumer.c)
+target_link_libraries(posenc_c_consumer PRIVATE posenc::c posenc_warnings)

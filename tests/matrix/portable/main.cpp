@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdio>
 #include <posenc/posenc.hpp>
+#include <string>
 #include <vector>
 
 namespace {
@@ -103,7 +104,7 @@ void check_positions() {
 }  // namespace
 
 int main() {
-  std::printf("Instruction set: %s\n", posenc::instruction_set().data());
+  std::printf("Instruction set: %s\n", std::string(posenc::instruction_set()).c_str());
   for (const Pairing pairing : {Pairing::Halves, Pairing::Interleaved}) {
     check_rope<float>(pairing, 5e-7);
     check_rope<double>(pairing, 1e-14);
