@@ -3,7 +3,7 @@
  * Link the CMake target posenc::c, or compile posenc/c/posenc.cpp as C++20 with your program.
  *
  * - Every call but posenc_last_error returns a status. One that fails changes nothing.
- * - Start every struct from zeros. A field left at 0 has its default, and `reserved` must stay 0:
+ * - Start every struct from zeros. An option left at 0 has its default, and `reserved` must stay 0:
  *   later releases give it a meaning, and keep the size of the struct.
  * - A handle does not borrow from what it was made of, and a const one is safe on any thread.
  *   Calls run on the calling thread.
@@ -46,7 +46,8 @@ POSENC_API const char* posenc_last_error(void);
 typedef int32_t posenc_type;
 enum { POSENC_F32 = 1, POSENC_F16 = 2, POSENC_BF16 = 3 };
 
-/** A view of batch x tokens x heads x dim. Strides count elements, and may be negative. */
+/** A view of batch x tokens x heads x dim. `batch` and `heads` are at least 1, and an empty one has
+ * no tokens. Strides count elements, and may be negative. */
 typedef struct posenc_tensor {
   void* data;
   posenc_type type;

@@ -297,6 +297,8 @@ TEST(CErrors, OfNullsAndEnumerations) {
                    posenc_embedding_add(nullptr, &good, ids.data(), 4));
   EXPECT_BAD_INPUT("must not be null", apply_with([](auto& t) { t.data = nullptr; }));
   EXPECT_BAD_INPUT("POSENC_BF16, got 9", apply_with([](auto& t) { t.type = 9; }));
+  EXPECT_BAD_INPUT("batch must be at least 1", apply_with([](auto& t) { t.batch = 0; }));
+  EXPECT_BAD_INPUT("heads must be at least 1", apply_with([](auto& t) { t.heads = 0; }));
   EXPECT_BAD_INPUT("reserved fields of x", apply_with([](auto& t) { t.reserved[1] = 1; }));
   EXPECT_BAD_INPUT("must not overlap itself", apply_with([](auto& t) { t.token_stride = 0; }));
   EXPECT_TRUE(same_bits(x, uniform(4, 8)));

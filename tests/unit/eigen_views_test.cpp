@@ -72,6 +72,17 @@ TEST(EigenViews, OfADiagonal) {
       3, 3, [](Columns& m) { return m.diagonal(-1); }, Floats{{1}, {5}});
 }
 
+TEST(EigenViews, OfTheImaginaryPartsOfAReshape) {
+  using Complexes =
+      Eigen::Matrix<std::complex<float>, Eigen::Dynamic, Eigen::Dynamic, Eigen::ColMajor>;
+  Complexes z = Complexes::Zero(5, 6);
+  Complexes expected = z;
+  for (Index col = 0; col < 6; ++col) expected(0, col) = {0, static_cast<float>(col + 1)};
+  auto pairs = z.row(0).reshaped<Eigen::RowMajor>(3, 2);
+  LearnedPE<float>(Floats{{1, 2}, {3, 4}, {5, 6}}).apply(pairs.imag(), starting_at(0));
+  EXPECT_TRUE(z == expected);
+}
+
 template <class List>
 void expect_positions(const List& list, const Ids& expected) {
   if constexpr (std::is_convertible_v<List, Positions>) {  // otherwise it is refused

@@ -56,9 +56,14 @@ struct Doubling {
 };
 
 struct Offsetting : Doubling {
-  static void encode_qk(auto& q, auto& /*k*/, Positions /*positions*/, Heads heads = {}) {
+  static void encode_qk(auto& q, auto& /*k*/, Positions /*positions*/, Heads heads = {12, 8}) {
     q.setConstant(static_cast<float>(heads.offset));
   }
+};
+
+/// It seems to take anything, but fails to compile with more than three arguments.
+struct Forwarding : Doubling {
+  static void encode_qk(auto&&... arguments) { Doubling::encode_qk(arguments...); }
 };
 
 TEST_F(CarriedHeads, AreNeverDropped) {
@@ -69,6 +74,10 @@ TEST_F(CarriedHeads, AreNeverDropped) {
   EXPECT_EQ(q(0), 2);
   encode_qk(Offsetting{}, q, k, at, heads);
   EXPECT_EQ(q(0), 128);
+  encode_qk(Offsetting{}, q, k, at, Executor{});
+  EXPECT_EQ(q(0), 8) << "the member's own default";
+  encode_qk(Forwarding{}, q, k, at);
+  EXPECT_EQ(q(0), 16);
 }
 
 TEST(RotationAsEncoder, TakesOnlyItsOwnPositions) {

@@ -83,6 +83,18 @@ TEST(Allocations, ThePoolAdapterMakesNone) {
             0);
 }
 
+TEST(Allocations, ALargeTemporaryAdapterMakesNone) {
+  struct Large {
+    std::array<char, 500> baggage{};
+
+    static int concurrency() { return 1; }
+    static void run(int /*parts*/, Task /*task*/) {}
+  };
+  const RoPE<float> rope(64, Pairing::Halves);
+  Floats x = uniform(1, 64);
+  EXPECT_EQ(allocations_in([&] { rope.apply(x, starting_at(0), {}, Large{}); }), 0);
+}
+
 TEST(Allocations, GrowingOneTokenAtATimeMakesFew) {
   PositionBuilder builder;
   EXPECT_LT(allocations_in([&] {

@@ -7,7 +7,9 @@ namespace test {
 namespace {
 
 template <class Encoder, class Use>
-void expect_move_leaves_the_source(Encoder source, Use use) {
+void expect_move_leaves_the_source(const Encoder& original, Use use) {
+  Encoder source =
+      original;  // NOLINT(performance-unnecessary-copy-initialization): it is moved from
   static_assert(std::is_nothrow_move_constructible_v<Encoder>);
   static_assert(std::is_nothrow_move_assignable_v<Encoder>);
   const Floats expected = use(source);
@@ -46,6 +48,12 @@ TEST(Move, HandsOverATableWithoutCopyingIt) {
   EXPECT_EQ(owner.mutable_weights().data(), map.data());
   source.mutable_weights().setZero();
   EXPECT_TRUE(same_bits(owner.weights(), uniform(4, 8))) << "the source writes to its own copy";
+
+  LearnedPE<float> guest = std::move(owner);
+  std::swap(guest, owner);
+  const LearnedPE<float> same_shape(uniform(4, 8));
+  owner = same_shape;
+  EXPECT_EQ(owner.weights().data(), map.data()) << "assignment keeps its maps";
 
   LearnedPE<float> copy = owner;
   copy.mutable_weights().setOnes();

@@ -16,10 +16,10 @@ class Hash {
  public:
   template <class X>
   void add(const X& x) {
-    const RowMatrix<typename X::Scalar> rows = x;
-    const auto* bytes = reinterpret_cast<const unsigned char*>(rows.data());
-    for (std::size_t i = 0; i < static_cast<std::size_t>(rows.size()) * sizeof(rows(0)); ++i) {
-      state_ = (state_ ^ bytes[i]) * 0x100'0000'01B3;
+    for (Index i = 0; i < x.size(); ++i) {
+      const auto* bytes = reinterpret_cast<const unsigned char*>(&x(i / x.cols(), i % x.cols()));
+      for (std::size_t byte = 0; byte < sizeof(typename X::Scalar); ++byte)
+        state_ = (state_ ^ bytes[byte]) * 0x100'0000'01B3;
     }
   }
 
@@ -39,7 +39,7 @@ RowMatrix<T> values(Index rows, Index cols) {
   const C tiny = std::is_same_v<T, Eigen::half> ? C{0x1p-15} : std::numeric_limits<C>::min();
   RowMatrix<C> x = uniform<C>(rows, cols);
   for (Index i = 0; i < x.size(); ++i) x(i) *= i % 7 == 0 || i % 64 < 2 ? tiny : C{1};
-  return x.template cast<T>();
+  return narrowed<T>(x);
 }
 
 /// Runs, jumps, repeats and fractions, on axes that now and then part.

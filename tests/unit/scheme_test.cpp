@@ -39,7 +39,7 @@ void expect_the_schemes_bits(Index pairs, Pairing pairing, Index tokens) {
   // The second head is subnormal.
   wide.rightCols(2 * pairs) *=
       std::is_same_v<T, Eigen::half> ? C{0x1p-15} : std::numeric_limits<C>::min();
-  const RowMatrix<T> x = wide.template cast<T>();
+  const RowMatrix<T> x = narrowed<T>(wide);
   Doubles positions(tokens, 1);
   for (Index token = 0; token < tokens; ++token)
     positions(token) = token == 2 ? -7.25 : 0x1p39 + 25 + static_cast<double>(token);

@@ -96,6 +96,17 @@ TEST(TensorFrom, TablesOfABatch) {
                  rotation.export_tables(tensor(cos.data(), {2, 2, 1, 4}, Strides{12, 4}), sin));
 }
 
+TEST(TensorFrom, OneHeadOfABatchOfScores) {
+  Floats scores = Floats::Zero(2, 3);
+  const auto batch = tensor(scores.data(), {2, 1, 1, 3}, posenc::Layout::HeadsFirst);
+  bias_scores(ALiBi<float>(8), batch, 1, Ids{0, 2}, starting_at(0));
+  EXPECT_TRUE(close_to(scores, Floats{{0, -0.25, -0.5}, {-0.5, -0.25, 0}}, 0));
+  EXPECT_REFUSED(
+      "takes a tensor of one, got 2",
+      bias_scores(ALiBi<float>(8), tensor(scores.data(), {1, 1, 2, 3}, posenc::Layout::HeadsFirst),
+                  1, Ids{0}, starting_at(0)));
+}
+
 class TensorRefusal : public testing::Test {
  protected:
   void TearDown() override {

@@ -206,6 +206,21 @@ TEST(Threads, AnExecutorTakesOverATemporaryOfAnySize) {
   expect_temporary_is_taken_over<std::string>();
   expect_temporary_is_taken_over<std::array<char, 500>>();
   expect_temporary_is_taken_over<std::unique_ptr<int>>();
+  expect_temporary_is_taken_over<std::vector<std::thread>>();  // which only claims to be copyable
+}
+
+TEST(Threads, AnExecutorIsALiteralTypeThatMovesWithoutThrowing) {
+  static_assert(std::is_nothrow_move_constructible_v<Executor> &&
+                std::is_nothrow_copy_assignable_v<Executor>);
+  constexpr Executor serial{};
+  const RoPE<float> rope(128, Pairing::Halves);
+  const CountingExecutor counting{2};
+  Floats q = Floats::Zero(64, 4096);
+  Floats k = q;
+  rope.encode_qk(q, k, starting_at(0), serial);
+  rope.encode_qk(q, k, starting_at(0), {});
+  rope.encode_qk(q, k, starting_at(0), {counting});
+  EXPECT_EQ(counting.parts_run, 2);
 }
 
 TEST(Threads, ATemporaryThatCannotMoveLastsForItsCall) {

@@ -66,24 +66,24 @@ void call_hook([[maybe_unused]] const Encoder& pe, [[maybe_unused]] const Hook& 
   }
 }
 
-/// Passes on as much as the member takes. Threads may be dropped, since they change no result, but
-/// heads may not.
+/// Passes on as much as the member takes. Threads may be dropped, since they change no result.
+/// Heads may not, and the default ones must not replace a default of the member's own.
 template <class Encoder, class Q, class K>
 void call_encode_qk(const Encoder& pe, Q& q, K& k, const Positions& positions, const Heads& heads,
                     [[maybe_unused]] const Executor& executor) {
-  if constexpr (requires { pe.encode_qk(q, k, positions, heads, executor); }) {
-    pe.encode_qk(q, k, positions, heads, executor);
-  } else if (heads != Heads{}) {
-    if constexpr (requires { pe.encode_qk(q, k, positions, heads); }) {
-      pe.encode_qk(q, k, positions, heads);
+  if (heads == Heads{}) {
+    if constexpr (requires { pe.encode_qk(q, k, positions, executor); }) {
+      pe.encode_qk(q, k, positions, executor);
     } else {
-      fail("encode_qk", {"this encoder's encode_qk takes no Heads, got stride ", heads.stride,
-                         " and offset ", heads.offset});
+      pe.encode_qk(q, k, positions);
     }
-  } else if constexpr (requires { pe.encode_qk(q, k, positions, executor); }) {
-    pe.encode_qk(q, k, positions, executor);
+  } else if constexpr (requires { pe.encode_qk(q, k, positions, heads, executor); }) {
+    pe.encode_qk(q, k, positions, heads, executor);
+  } else if constexpr (requires { pe.encode_qk(q, k, positions, heads); }) {
+    pe.encode_qk(q, k, positions, heads);
   } else {
-    pe.encode_qk(q, k, positions);
+    fail("encode_qk", {"this encoder's encode_qk takes no Heads, got stride ", heads.stride,
+                       " and offset ", heads.offset});
   }
 }
 

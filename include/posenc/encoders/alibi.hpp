@@ -43,8 +43,8 @@ class ALiBi {
   /// Adds one head's bias to scores, of queries x keys.
   template <class X>
   void apply(X&& scores, Index head, Positions q_positions, Positions k_positions,
-             const Executor& executor = {}) const {
-    const auto view = detail::writable<T>(apply_call, scores);
+             detail::ThreadsRef executor = {}) const {
+    const auto view = detail::writable_data<T>(apply_call, scores);
     add(detail::one_head(apply_call, view, head, heads(), q_positions, k_positions), head,
         executor);
   }
@@ -53,14 +53,14 @@ class ALiBi {
   /// the keys. Each side's positions are shared by the batch, or given for every sequence.
   template <class U>
   void apply(const TensorView<U>& scores, Positions q_positions, Positions k_positions,
-             const Executor& executor = {}) const {
+             detail::ThreadsRef executor = {}) const {
     const auto view = detail::writable_data<T>(apply_call, scores);
     add(detail::all_heads(apply_call, view, heads(), q_positions, k_positions), 0, executor);
   }
 
   template <class X>
   void bias_scores(X&& scores, Index head, Positions q_positions, Positions k_positions,
-                   const Executor& executor = {}) const {
+                   detail::ThreadsRef executor = {}) const {
     apply(scores, head, q_positions, k_positions, executor);
   }
 
@@ -85,7 +85,7 @@ class ALiBi {
   static constexpr const char* apply_call = "ALiBi::apply";
 
   template <class D>
-  void add(const detail::Scores<D>& scores, Index first_head, const Executor& executor) const {
+  void add(const detail::Scores<D>& scores, Index first_head, detail::ThreadsRef executor) const {
     detail::add_bias(apply_call, scores, executor, [&](Index head) {
       const double slope = slopes()[static_cast<std::size_t>(first_head + head)];
       return detail::LinearBias<detail::Compute<T>>{detail::product(-scale(), slope)};

@@ -28,49 +28,73 @@ struct NoPE {
 };
 
 // A model makes all three calls. Each compiles to nothing where its encoder does not act, and each
-// also takes a std::variant of encoders. The executor goes to the members that take one.
+// also takes a std::variant of encoders.
 
 template <class Encoder, class X>
-void encode_embeddings(const Encoder& pe, X&& x, Positions positions,
-                       const Executor& executor = {}) {
+void encode_embeddings(const Encoder& pe, X&& x, Positions positions) {
+  detail::call_hook<ActsOn::Embeddings>(
+      pe, [&](const auto& held) { held.encode_embeddings(x, positions); });
+}
+
+/// q and k have the same tokens, and may differ in head count.
+template <class Encoder, class Q, class K>
+void encode_qk(const Encoder& pe, Q&& q, K&& k, Positions positions) {
+  detail::call_hook<ActsOn::QueriesAndKeys>(
+      pe, [&](const auto& held) { held.encode_qk(q, k, positions); });
+}
+
+/// `scores` is queries x keys for one head, already scaled.
+template <class Encoder, class X>
+void bias_scores(const Encoder& pe, X&& scores, Index head, Positions q_positions,
+                 Positions k_positions) {
+  detail::call_hook<ActsOn::Scores>(
+      pe, [&](const auto& held) { held.bias_scores(scores, head, q_positions, k_positions); });
+}
+
+/// With `Heads`, and then perhaps an executor. `Heads` other than the default are an error for an
+/// encoder whose member cannot take them.
+template <class Encoder, class Q, class K>
+void encode_qk(const Encoder& pe, Q&& q, K&& k, Positions positions, Heads heads,
+               detail::ThreadsRef executor = {}) {
+  const Executor borrowed(executor);
+  detail::call_hook<ActsOn::QueriesAndKeys>(pe, [&](const auto& held) {
+    detail::call_encode_qk(held, q, k, positions, heads, borrowed);
+  });
+}
+
+/// \name With an executor, which goes to the members that take one
+/// \{
+template <class Encoder, class X>
+void encode_embeddings(const Encoder& pe, X&& x, Positions positions, detail::ThreadsRef executor) {
+  const Executor borrowed(executor);
   detail::call_hook<ActsOn::Embeddings>(pe, [&](const auto& held) {
-    if constexpr (requires { held.encode_embeddings(x, positions, executor); }) {
-      held.encode_embeddings(x, positions, executor);
+    if constexpr (requires { held.encode_embeddings(x, positions, borrowed); }) {
+      held.encode_embeddings(x, positions, borrowed);
     } else {
       held.encode_embeddings(x, positions);
     }
   });
 }
 
-/// q and k have the same tokens, and may differ in head count. `heads` other than the default are
-/// an error for an encoder whose member cannot take them.
-template <class Encoder, class Q, class K>
-void encode_qk(const Encoder& pe, Q&& q, K&& k, Positions positions, Heads heads = {},
-               const Executor& executor = {}) {
-  detail::call_hook<ActsOn::QueriesAndKeys>(pe, [&](const auto& held) {
-    detail::call_encode_qk(held, q, k, positions, heads, executor);
-  });
-}
-
-/// The same, with the default `Heads`.
 template <class Encoder, class Q, class K, detail::ExecutorLike E>
 void encode_qk(const Encoder& pe, Q&& q, K&& k, Positions positions, const E& executor) {
   posenc::encode_qk(pe, q, k, positions, Heads{}, executor);
 }
 
-/// `scores` is queries x keys for one head, already scaled.
 template <class Encoder, class X>
 void bias_scores(const Encoder& pe, X&& scores, Index head, Positions q_positions,
-                 Positions k_positions, const Executor& executor = {}) {
+                 Positions k_positions, detail::ThreadsRef executor) {
+  const Executor borrowed(executor);
   detail::call_hook<ActsOn::Scores>(pe, [&](const auto& held) {
     if constexpr (requires {
-                    held.bias_scores(scores, head, q_positions, k_positions, executor);
+                    held.bias_scores(scores, head, q_positions, k_positions, borrowed);
                   }) {
-      held.bias_scores(scores, head, q_positions, k_positions, executor);
+      held.bias_scores(scores, head, q_positions, k_positions, borrowed);
     } else {
       held.bias_scores(scores, head, q_positions, k_positions);
     }
   });
 }
+/// \}
 
 }  // namespace posenc

@@ -74,14 +74,14 @@ class LearnedPE {
 
   /// Adds each position's row to x: a matrix of tokens x dim, or a `TensorView` with one head.
   template <class X>
-  void apply(X&& x, Positions positions, const Executor& executor = {}) const {
+  void apply(X&& x, Positions positions, detail::ThreadsRef executor = {}) const {
     const char* call = "LearnedPE::apply";
     const auto view = detail::as_embeddings(call, detail::writable_data<T>(call, x), dim());
     lookup(call, view, positions).add_rows(call, weights_.view(), view, executor);
   }
 
   template <class X>
-  void encode_embeddings(X&& x, Positions positions, const Executor& executor = {}) const {
+  void encode_embeddings(X&& x, Positions positions, detail::ThreadsRef executor = {}) const {
     apply(x, positions, executor);
   }
 

@@ -46,7 +46,7 @@ class RoPE {
 
   /// Rotates queries or keys in place.
   template <class X>
-  void apply(X&& x, Positions positions, Heads heads = {}, const Executor& executor = {}) const {
+  void apply(X&& x, Positions positions, Heads heads = {}, detail::ThreadsRef executor = {}) const {
     const char* call = "RoPE::apply";
     const auto operand =
         detail::in_place(call, shape(), or_own(heads), detail::writable_data<T>(call, x));
@@ -59,7 +59,7 @@ class RoPE {
   /// be `at_slots(cache, slots)`.
   template <class Source, class Destination>
   void apply_to(const Source& source, Destination&& destination, Positions positions,
-                Heads heads = {}, const Executor& executor = {}) const {
+                Heads heads = {}, detail::ThreadsRef executor = {}) const {
     const char* call = "RoPE::apply_to";
     const auto operand =
         detail::from_into(call, shape(), or_own(heads), detail::readable_data<T>(source),
@@ -71,7 +71,7 @@ class RoPE {
   /// The adjoint of `apply`: turns the gradient of its output into that of its input, in place.
   template <class X>
   void backward(X&& gradient, Positions positions, Heads heads = {},
-                const Executor& executor = {}) const {
+                detail::ThreadsRef executor = {}) const {
     const char* call = "RoPE::backward";
     const auto operand =
         detail::in_place(call, shape(), or_own(heads), detail::writable_data<T>(call, gradient));
@@ -82,7 +82,8 @@ class RoPE {
   /// Moves keys that are already encoded, each by its own distance. The attention factor is not
   /// applied again.
   template <class X>
-  void shift(X&& keys, Positions distances, Heads heads = {}, const Executor& executor = {}) const {
+  void shift(X&& keys, Positions distances, Heads heads = {},
+             detail::ThreadsRef executor = {}) const {
     const char* call = "RoPE::shift";
     const detail::HeadShape& unscaled = tables_->shifted;
     const auto operand =
@@ -96,7 +97,7 @@ class RoPE {
   /// Moves every key by the same distance, on every axis.
   template <class X, detail::PositionNumber Number>
   void shift(X&& keys, const Number& distance, Heads heads = {},
-             const Executor& executor = {}) const {
+             detail::ThreadsRef executor = {}) const {
     using List = detail::PositionList;
     shift(keys, Positions(List::of_number("RoPE::shift", List::Kind::Constant, distance)), heads,
           executor);
@@ -105,7 +106,7 @@ class RoPE {
   /// `apply` on both, with sines and cosines computed once.
   template <class Q, class K>
   void encode_qk(Q&& q, K&& k, Positions positions, Heads heads = {},
-                 const Executor& executor = {}) const {
+                 detail::ThreadsRef executor = {}) const {
     const char* call = "RoPE::encode_qk";
     const auto queries =
         detail::in_place(call, shape(), or_own(heads), detail::writable_data<T>(call, q));
@@ -136,7 +137,8 @@ class RoPE {
   void shift(X&& keys, const Distances& distances, const E& executor) const {
     shift(keys, distances, Heads{}, executor);
   }
-  template <class Q, class K, detail::ExecutorLike E>
+  template <class Q, class K,
+            detail::ExecutorLike E = detail::ThreadsRef>  // the default takes braces
   void encode_qk(Q&& q, K&& k, Positions positions, const E& executor) const {
     encode_qk(q, k, positions, Heads{}, executor);
   }
@@ -144,23 +146,23 @@ class RoPE {
 
   /// Sines and cosines for these positions, to apply many times.
   [[nodiscard]] Rotation<T> rotation(Positions positions, Index tokens,
-                                     const Executor& executor = {}) const {
+                                     detail::ThreadsRef executor = {}) const {
     Rotation<T> result;
     fill("RoPE::rotation", result, positions, tokens, executor);
     return result;
   }
 
-  [[nodiscard]] Rotation<T> rotation(Positions ids, const Executor& executor = {}) const {
+  [[nodiscard]] Rotation<T> rotation(Positions ids, detail::ThreadsRef executor = {}) const {
     return rotation(ids, detail::PositionReader::listed_tokens("RoPE::rotation", ids), executor);
   }
 
   /// As `rotation`, into one that exists. It allocates only to grow past its largest size so far.
   void refill(Rotation<T>& rotation, Positions positions, Index tokens,
-              const Executor& executor = {}) const {
+              detail::ThreadsRef executor = {}) const {
     fill("RoPE::refill", rotation, positions, tokens, executor);
   }
 
-  void refill(Rotation<T>& rotation, Positions ids, const Executor& executor = {}) const {
+  void refill(Rotation<T>& rotation, Positions ids, detail::ThreadsRef executor = {}) const {
     refill(rotation, ids, detail::PositionReader::listed_tokens("RoPE::refill", ids), executor);
   }
 
@@ -264,7 +266,7 @@ class RoPE {
   }
 
   void fill(const char* call, Rotation<T>& rotation, const Positions& positions, Index tokens,
-            const Executor& executor) const {
+            detail::ThreadsRef executor) const {
     detail::checked_rows<C>(call, "tokens", tokens, rotary_dim());
     const detail::PositionReader reader(call, positions, tokens, tables_->axes);
     if (max_length_) check_length(call, reader, *max_length_);

@@ -2,6 +2,7 @@
 
 #include "posenc/encoders/rotation_calls.hpp"
 #include "posenc/frequencies/rope_options.hpp"
+#include "posenc/kernels/instruction_set.hpp"
 
 namespace posenc {
 

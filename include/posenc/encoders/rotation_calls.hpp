@@ -27,7 +27,7 @@ class RotationCalls {
 
   /// As `RoPE::apply`.
   template <class X>
-  void apply(X&& x, Heads heads = {}, const Executor& executor = {}) const {
+  void apply(X&& x, Heads heads = {}, ThreadsRef executor = {}) const {
     const char* call = "Rotation::apply";
     const auto operand = in_place(call, shape(call), or_own(heads), writable_data<T>(call, x));
     prepared().require_rows(call, operand);
@@ -37,7 +37,7 @@ class RotationCalls {
   /// As `RoPE::apply_to`.
   template <class Source, class Destination>
   void apply_to(const Source& source, Destination&& destination, Heads heads = {},
-                const Executor& executor = {}) const {
+                ThreadsRef executor = {}) const {
     const char* call = "Rotation::apply_to";
     const auto operand = from_into(call, shape(call), or_own(heads), readable_data<T>(source),
                                    writable_destination<T>(call, destination));
@@ -47,7 +47,7 @@ class RotationCalls {
 
   /// As `RoPE::backward`.
   template <class X>
-  void backward(X&& gradient, Heads heads = {}, const Executor& executor = {}) const {
+  void backward(X&& gradient, Heads heads = {}, ThreadsRef executor = {}) const {
     const char* call = "Rotation::backward";
     const auto operand =
         in_place(call, shape(call), or_own(heads), writable_data<T>(call, gradient));
@@ -59,7 +59,7 @@ class RotationCalls {
   /// it was prepared for.
   template <class Q, class K>
   void encode_qk(Q&& q, K&& k, Positions positions, Heads heads = {},
-                 const Executor& executor = {}) const {
+                 ThreadsRef executor = {}) const {
     const char* call = "Rotation::encode_qk";
     const auto queries = in_place(call, shape(call), or_own(heads), writable_data<T>(call, q));
     const auto keys = in_place(call, shape(call), or_own(heads), writable_data<T>(call, k));

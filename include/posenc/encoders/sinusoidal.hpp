@@ -38,7 +38,7 @@ class SinusoidalPE {
 
   /// x += PE, for a matrix of tokens x dim, or a `TensorView` with one head.
   template <class X>
-  void apply(X&& x, Positions positions, const Executor& executor = {}) const {
+  void apply(X&& x, Positions positions, detail::ThreadsRef executor = {}) const {
     const char* call = "SinusoidalPE::apply";
     writer_->template write<detail::Write::Add>(call, detail::writable_data<T>(call, x), positions,
                                                 executor);
@@ -46,14 +46,14 @@ class SinusoidalPE {
 
   /// x = PE.
   template <class X>
-  void fill(X&& x, Positions positions, const Executor& executor = {}) const {
+  void fill(X&& x, Positions positions, detail::ThreadsRef executor = {}) const {
     const char* call = "SinusoidalPE::fill";
     writer_->template write<detail::Write::Assign>(call, detail::writable_data<T>(call, x),
                                                    positions, executor);
   }
 
   template <class X>
-  void encode_embeddings(X&& x, Positions positions, const Executor& executor = {}) const {
+  void encode_embeddings(X&& x, Positions positions, detail::ThreadsRef executor = {}) const {
     apply(x, positions, executor);
   }
 

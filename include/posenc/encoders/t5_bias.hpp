@@ -51,8 +51,8 @@ class T5Bias {
   /// Adds one head's bias to scores, of queries x keys.
   template <class X>
   void apply(X&& scores, Index head, Positions q_positions, Positions k_positions,
-             const Executor& executor = {}) const {
-    const auto view = detail::writable<T>(apply_call, scores);
+             detail::ThreadsRef executor = {}) const {
+    const auto view = detail::writable_data<T>(apply_call, scores);
     add(detail::one_head(apply_call, view, head, heads(), q_positions, k_positions), head,
         executor);
   }
@@ -60,14 +60,14 @@ class T5Bias {
   /// Adds every head's bias to a batch of scores, as `ALiBi::apply` does.
   template <class U>
   void apply(const TensorView<U>& scores, Positions q_positions, Positions k_positions,
-             const Executor& executor = {}) const {
+             detail::ThreadsRef executor = {}) const {
     const auto view = detail::writable_data<T>(apply_call, scores);
     add(detail::all_heads(apply_call, view, heads(), q_positions, k_positions), 0, executor);
   }
 
   template <class X>
   void bias_scores(X&& scores, Index head, Positions q_positions, Positions k_positions,
-                   const Executor& executor = {}) const {
+                   detail::ThreadsRef executor = {}) const {
     apply(scores, head, q_positions, k_positions, executor);
   }
 
@@ -75,7 +75,7 @@ class T5Bias {
   template <class DWeights, class DScores>
   void accumulate_gradient(DWeights&& d_weights, const DScores& d_scores, Index head,
                            Positions q_positions, Positions k_positions) const {
-    const auto view = detail::readable<C>(d_scores);
+    const auto view = detail::readable_data<C>(d_scores);
     accumulate(detail::writable<C>(gradient_call, d_weights),
                detail::one_head(gradient_call, view, head, heads(), q_positions, k_positions),
                head);
@@ -137,7 +137,7 @@ class T5Bias {
       : weights_(std::move(weights)), state_(weights_.rows(), direction, options) {}
 
   template <class D>
-  void add(const detail::Scores<D>& scores, Index first_head, const Executor& executor) const {
+  void add(const detail::Scores<D>& scores, Index first_head, detail::ThreadsRef executor) const {
     const auto table = weights_.view();
     detail::check_apart(apply_call, "scores and the weights must be apart", scores.view, table);
     scores.require_whole(apply_call);

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <new>
+#include <type_traits>
 #include <utility>
 
 #include "posenc/core/index.hpp"
-#include "posenc/detail/threads/held_threads.hpp"
+#include "posenc/detail/threads/shared_adapter.hpp"
 
 namespace posenc {
 
@@ -17,27 +19,37 @@ using Task = detail::FunctionRef<int>;
 ///     int concurrency() const;                 // how many parts can run at once
 ///     void run(int parts, Task task) const;    // task(0) ... task(parts - 1), and wait for them
 ///
-/// It borrows a named object, and takes over a temporary one.
+/// It borrows a named object, and takes over a temporary one. Its copies share what it took over. A
+/// call also takes such an object directly, and then only borrows it.
 class Executor {
  public:
-  Executor() {}  // NOLINT(modernize-use-equals-default): `{}` need not clear the adapter's space
+  constexpr Executor() = default;
 
-  /// Borrows. A temporary that cannot be moved comes here too, and lasts for one call.
+  /// Borrows. A temporary that cannot be moved comes here too, and lasts only for its statement.
   template <detail::Threads Threads>
   requires(!detail::OwnableThreads<Threads>) Executor(Threads&& threads POSENC_DETAIL_LIFETIMEBOUND)
-      : threads_(detail::HeldThreads::borrowing(threads)) {}
+      : threads_(threads) {}
 
-  /// Takes over a temporary. That allocates only if it is over 64 bytes or cannot be copied.
+  /// Takes over a temporary. That allocates, unless it is as small and plain as a pointer.
   template <detail::OwnableThreads Threads>
-  Executor(Threads&& threads)
-      : threads_(detail::HeldThreads::owning(std::forward<Threads>(threads))) {}
-
- private:
-  friend const detail::HeldThreads& threads_of(const Executor& executor) {
-    return executor.threads_;
+  Executor(Threads&& threads) {
+    using Plain = std::remove_cvref_t<Threads>;
+    if constexpr (detail::PointerSized<Plain>) {
+      threads_ = *::new (space_) Plain(std::forward<Threads>(threads));
+      in_space_ = true;
+    } else {
+      threads_ = shared_.take(std::forward<Threads>(threads));
+    }
   }
 
-  detail::HeldThreads threads_;
+  /// \private
+  operator detail::ThreadsRef() const { return in_space_ ? threads_.moved_to(space_) : threads_; }
+
+ private:
+  detail::ThreadsRef threads_;
+  detail::SharedAdapter shared_;
+  alignas(void*) unsigned char space_[sizeof(void*)]{};
+  bool in_space_ = false;
 };
 
 }  // namespace posenc

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "posenc/core/index.hpp"
+#include "posenc/core/error.hpp"
 
 namespace posenc {
 

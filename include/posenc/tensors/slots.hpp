@@ -1,10 +1,7 @@
 #pragma once
 
-#include <type_traits>
-
 #include "posenc/detail/positions/lists.hpp"
 #include "posenc/detail/tensors/lowering.hpp"
-#include "posenc/detail/tensors/slot_list.hpp"
 
 namespace posenc {
 
@@ -15,12 +12,16 @@ namespace posenc {
 /// token `s % tokens` of block `s / tokens`. `slots` is a vector, span, array or Eigen vector of
 /// signed 32- or 64-bit integers, with one for each token of each sequence.
 template <class Cache, detail::IntegerList Slots>
+requires(!detail::BorrowedList<Slots>) auto at_slots(
+    Cache&& cache, const Slots& slots POSENC_DETAIL_LIFETIMEBOUND) {
+  return detail::slotted(cache, detail::column_of(slots));
+}
+
+/// A span or an Eigen map borrows too, so it need not outlive the result.
+template <class Cache, detail::IntegerList Slots>
+requires detail::BorrowedList<Slots>
 auto at_slots(Cache&& cache, const Slots& slots) {
-  static_assert(std::is_signed_v<detail::ElementOf<Slots>>,
-                "posenc: pass signed slots, since -1 skips a token");
-  const auto view = detail::writable_data<detail::ScalarOf<Cache>>("at_slots", cache);
-  return detail::SlottedView<std::remove_const_t<decltype(view)>>{
-      view, detail::SlotList(detail::column_of(slots))};
+  return detail::slotted(cache, detail::column_of(slots));
 }
 
 }  // namespace posenc

@@ -61,6 +61,9 @@ auto tensor(X&& x, Layout layout) {
   using Plain = std::remove_cvref_t<X>;
   constexpr std::size_t rank = Plain::NumIndices;
   static_assert(rank == 3 || rank == 4, "posenc: pass an Eigen tensor with 3 or 4 indices");
+  constexpr bool owns = requires(Plain & owner) { owner.resize(owner.dimensions()); };
+  static_assert(std::is_lvalue_reference_v<X> || !owns,
+                "posenc: the view would outlive this temporary tensor");
   detail::check_layout("tensor", layout);
   detail::Indices indices;
   for (std::size_t i = 0; i < rank; ++i) {

@@ -12,7 +12,8 @@ struct Unmovable {
 };
 
 // clang-format off
-[[maybe_unused]] static void borrow(const std::vector<int>& ids, const Eigen::MatrixXi& axes) {
+[[maybe_unused]] static void borrow(const std::vector<int>& ids, const Eigen::MatrixXi& axes, Eigen::MatrixXf& cache) {
+  [[maybe_unused]] const auto of_slots = posenc::at_slots(cache, std::span(ids));
   [[maybe_unused]] const posenc::Positions of_span = std::span(ids);
   [[maybe_unused]] const posenc::Positions of_block = posenc::on_axes(axes.topRows(1));
 #ifdef DANGLING
@@ -20,6 +21,7 @@ struct Unmovable {
   [[maybe_unused]] const posenc::Positions matrix = posenc::on_axes(Eigen::MatrixXi(axes));  // expected-error {{temporary}}
   [[maybe_unused]] const posenc::Positions built = posenc::PositionBuilder();  // expected-error {{temporary}}
   [[maybe_unused]] const posenc::Executor executor = Unmovable();  // expected-error {{temporary}}
+  [[maybe_unused]] const auto slots = posenc::at_slots(cache, std::vector<int>{1});  // expected-error {{temporary}}
 #endif
 }
 // clang-format on

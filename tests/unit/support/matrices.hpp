@@ -45,6 +45,16 @@ RowMatrix<T> uniform(Index rows, Index cols, std::uint64_t seed = 1) {
   return x;
 }
 
+/// One value at a time, since Eigen's vectorised cast to bfloat16 may turn subnormals to zero.
+template <class T, class C>
+RowMatrix<T> narrowed(const RowMatrix<C>& wide) {
+  RowMatrix<T> x(wide.rows(), wide.cols());
+  for (Index i = 0; i < x.size(); ++i) {
+    detail::store_one(reinterpret_cast<detail::Stored<T>*>(x.data() + i), wide(i));
+  }
+  return x;
+}
+
 inline Floats row_of(std::initializer_list<float> values) {
   return Eigen::Map<const Floats>(values.begin(), 1, std::ssize(values));
 }

@@ -178,6 +178,18 @@ Scores<T> one_head(const char* call, const View<T>& matrix, Index head, Index he
   return {call, BatchView<T>::of(matrix, 1, matrix.cols), queries, keys};
 }
 
+/// The same for a batch.
+template <class T>
+Scores<T> one_head(const char* call, const BatchView<T>& tensor, Index head, Index heads,
+                   const Positions& queries, const Positions& keys) {
+  require_within(call, "head", head, 0, heads - 1);
+  const Index given = tensor.heads;
+  if (given != 1)
+    fail(call,
+         {"a call that names a head takes a tensor of one, got ", given, "; leave it out for all"});
+  return {call, tensor, queries, keys};
+}
+
 template <class T>
 Scores<T> all_heads(const char* call, const BatchView<T>& tensor, Index heads,
                     const Positions& queries, const Positions& keys) {
@@ -189,7 +201,7 @@ Scores<T> all_heads(const char* call, const BatchView<T>& tensor, Index heads,
 
 /// scores(q, k) += bias_of(head).at(position of query q, position of key k).
 template <class D, class BiasOf>
-void add_bias(const char* call, const Scores<D>& scores, const Executor& executor,
+void add_bias(const char* call, const Scores<D>& scores, ThreadsRef executor,
               const BiasOf& bias_of) {
   const BatchView<D>& view = scores.view;
   scores.queries.require_apart_from(call, view);

@@ -50,6 +50,9 @@ std::span<const T> list_of(const T* data, std::int64_t count, const char* name) 
 
 template <class T>
 TensorView<T> view_as(const posenc_tensor& x) {
+  // A forgotten one would make the tensor empty, and the call would silently do nothing.
+  require_at_least(call, "a tensor's batch", x.batch, 1);
+  require_at_least(call, "a tensor's heads", x.heads, 1);
   const char* size = "a size";
   const char* stride = "a stride";
   return {static_cast<T*>(x.data),

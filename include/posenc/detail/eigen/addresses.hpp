@@ -72,6 +72,12 @@ Coefficient source_element(const Eigen::Diagonal<Source, Offset>& x, Coefficient
   return {at.row + (x.index() < 0 ? -x.index() : 0), at.row + (x.index() > 0 ? x.index() : 0)};
 }
 
+/// The real or the imaginary parts. Eigen 5 has one template parameter more than 3.4.
+template <class... Parameters>
+Coefficient source_element(const Eigen::CwiseUnaryView<Parameters...>& /*x*/, Coefficient at) {
+  return at;
+}
+
 template <class X>
 concept ViewOfAnother = requires(const X& x) {
   detail::source_element(x, Coefficient{});
@@ -107,7 +113,12 @@ const typename X::Scalar* address_of(const X& x, Coefficient at) {
     return x.data() + Index{inner_first.row} * x.innerStride() +
            Index{inner_first.col} * x.outerStride();
   } else {
-    return detail::address_of(x.nestedExpression(), detail::source_element(x, at));
+    const auto* element = detail::address_of(x.nestedExpression(), detail::source_element(x, at));
+    if constexpr (requires { x.functor(); }) {
+      return &x.functor()(*element);
+    } else {
+      return element;
+    }
   }
 }
 

@@ -63,11 +63,11 @@ class Weights {
   /// Writes over a table of the same shape, so that maps of it stay valid.
   Weights& operator=(const Weights& other) {
     if (this == &other) return *this;
-    if (!owned_ || guest_ || !other.owned_ || rows() != other.rows() || cols() != other.cols() ||
-        owned_.use_count() > 1) {
+    if (!owned_ || guest_ || !other.owned_ || rows() != other.rows() || cols() != other.cols()) {
       return *this = Weights(other);
     }
-    std::copy(other.owned_->begin(), other.owned_->end(), owned_->begin());
+    if (owned_ != other.owned_)
+      std::copy(other.owned_->begin(), other.owned_->end(), owned_->begin());
     return *this;
   }
 

@@ -23,7 +23,7 @@ struct RotaryDriver {
 
   /// 1. Share the rows among the threads.
   template <class First, class... Rest>
-  void run(const Executor& executor, const First& first, const Rest&... rest) const {
+  void run(ThreadsRef executor, const First& first, const Rest&... rest) const {
     split_rows(executor, first.rows(), (first.cols() + ... + rest.cols()),
                [&](Range rows) { walk(rows, first, rest...); });
   }

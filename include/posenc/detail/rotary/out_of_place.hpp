@@ -86,7 +86,7 @@ POSENC_DETAIL_NOINLINE void rotate_staged(const RotaryDriver<C>& driver, const O
 }
 
 template <class C, class AnyOperand>
-void rotate_into(const RotaryDriver<C>& driver, const Executor& executor, const AnyOperand& x) {
+void rotate_into(const RotaryDriver<C>& driver, ThreadsRef executor, const AnyOperand& x) {
   const bool staged = x.source.column_major() != x.destination.column_major() &&
                       x.source.tokens >= tuning::min_column_tokens &&
                       x.source.channels * Index{sizeof(C)} <= tuning::staged_bytes;

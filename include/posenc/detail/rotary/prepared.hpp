@@ -127,7 +127,7 @@ class PreparedAngles {
   [[nodiscard]] const PreparedRows<C>& rows() const { return rows_; }
 
   void compute(const char* call, const HeadShape& shape, Heads heads, const AngleSource<C>& source,
-               AxisCount axes, const Executor& executor) {
+               AxisCount axes, ThreadsRef executor) {
     const Index tokens = source.positions->tokens();
     check_size(call, {shape, tokens, axes});
     reshape({shape, tokens, axes});

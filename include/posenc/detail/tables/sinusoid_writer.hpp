@@ -34,7 +34,7 @@ class SinusoidWriter {
   /// `given` is a View or a BatchView.
   template <Write W, class Given>
   void write(const char* call, const Given& given, const Positions& positions,
-             const Executor& executor) const {
+             ThreadsRef executor) const {
     const auto x = as_embeddings(call, given, dim_);
     const PositionReader reader = batch_positions(call, positions, x.batch, x.tokens);
     reader.require_apart_from(call, x);

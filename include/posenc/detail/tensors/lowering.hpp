@@ -68,6 +68,13 @@ POSENC_DETAIL_INLINE auto writable_data(const char* call, X& x) {
   }
 }
 
+template <class Cache, class Id>
+auto slotted(Cache& cache, const View<const Id>& slots) {
+  static_assert(std::is_signed_v<Id>, "posenc: pass signed slots, since -1 skips a token");
+  auto view = writable_data<ScalarOf<Cache>>("at_slots", cache);
+  return SlottedView<decltype(view)>{view, SlotList(slots)};
+}
+
 /// The same for the destination of `apply_to`, which may also be the slots of a cache.
 template <class T, class X>
 auto writable_destination(const char* call, X& x) {

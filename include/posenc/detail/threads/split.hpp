@@ -14,9 +14,9 @@ namespace posenc::detail {
 /// An Executor, or what one is made from. A parameter of a deduced type does not match `{}`, so an
 /// overload that takes one leaves `apply(x, positions, {})` to mean the default `Heads`.
 template <class T>
-concept ExecutorLike = std::convertible_to<const T&, Executor>;
+concept ExecutorLike = std::convertible_to<const T&, ThreadsRef>;
 
-POSENC_DETAIL_NOINLINE inline void run_in_parts(const HeldThreads& threads, Index rows, Index parts,
+POSENC_DETAIL_NOINLINE inline void run_in_parts(ThreadsRef threads, Index rows, Index parts,
                                                 FunctionRef<Range> work) {
   const Index share = round_up(divide_up(rows, parts), tuning::tokens_per_part);
   // Workers take on the caller's rounding and flush-to-zero modes, or their bits would differ.
@@ -32,12 +32,12 @@ POSENC_DETAIL_NOINLINE inline void run_in_parts(const HeldThreads& threads, Inde
 
 /// Calls `work(range)` on ranges that cover the rows: directly, unless threads would pay.
 template <class Work>
-void split_rows(const Executor& executor, Index rows, Index cols, const Work& work) {
+void split_rows(ThreadsRef executor, Index rows, Index cols, const Work& work) {
   if (rows == 0 || cols == 0) return;
   Index parts = rows <= tuning::tokens_per_part ? 1 : rows * cols / tuning::min_elements_per_part;
-  if (parts > 1) parts = (std::min)(parts, Index{threads_of(executor).concurrency()});
+  if (parts > 1) parts = (std::min)(parts, Index{executor.concurrency()});
   if (parts > 1) {
-    run_in_parts(threads_of(executor), rows, parts, work);
+    run_in_parts(executor, rows, parts, work);
   } else {
     work(Range{0, rows});
   }

@@ -1,0 +1,65 @@
+// The threads of one call.
+#pragma once
+
+#include <concepts>
+#include <memory>
+#include <type_traits>
+
+#include "posenc/detail/base/function_ref.hpp"
+
+namespace posenc::detail {
+
+template <class T>
+concept Threads = requires(const std::remove_reference_t<T>& threads, FunctionRef<int> task) {
+  { threads.concurrency() } -> std::convertible_to<int>;
+  threads.run(1, task);
+};
+
+/// The last parameter of a call. It takes an `Executor`, or anything that one is made from, and
+/// only borrows it. So a call neither copies an adapter nor allocates.
+class ThreadsRef {
+ public:
+  constexpr ThreadsRef() = default;
+
+  template <Threads T>
+  ThreadsRef(const T& threads) : object_(std::addressof(threads)), calls_(&calls_of<T>) {}
+
+  /// The same kind of object, at another address.
+  [[nodiscard]] ThreadsRef moved_to(const void* object) const {
+    ThreadsRef moved = *this;
+    moved.object_ = object;
+    return moved;
+  }
+
+  /// Asked at every call, since the answer may depend on the thread that asks.
+  [[nodiscard]] int concurrency() const {
+    return calls_ == nullptr ? 1 : calls_->concurrency(object_);
+  }
+
+  /// Only if `concurrency()` is above 1.
+  void run(int parts, FunctionRef<int> task) const { calls_->run(object_, parts, task); }
+
+ private:
+  struct Calls {
+    int (*concurrency)(const void*);
+    void (*run)(const void*, int, FunctionRef<int>);
+  };
+
+  template <class T>
+  static int concurrency_of(const void* object) {
+    return static_cast<int>(static_cast<const T*>(object)->concurrency());
+  }
+
+  template <class T>
+  static void run_on(const void* object, int parts, FunctionRef<int> task) {
+    static_cast<const T*>(object)->run(parts, task);
+  }
+
+  template <class T>
+  static constexpr Calls calls_of{concurrency_of<T>, run_on<T>};
+
+  const void* object_ = nullptr;
+  const Calls* calls_ = nullptr;
+};
+
+}  // namespace posenc::detail
