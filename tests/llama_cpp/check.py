@@ -12,8 +12,8 @@ from pathlib import Path
 import graphs
 from bindings import PACKAGE
 from fixtures import architectures
-from page_parts import in_words, names, replace_section, table
 from outcome import Outcome, Verdict, tally
+from page_parts import in_words, names, replace_section, table
 from probe import Probe
 
 Results = dict[str, dict[str, Outcome]]

@@ -35,15 +35,21 @@ run_portable() {
   grep -q '^[1-9][0-9]* checks passed, 0 failed' tests.log || die "the checks did not pass"
 }
 
+# Prints the C compiler that goes with $cxx.
+c_compiler() {
+  local cc=${cxx/clang++/clang}
+  echo "${cc/g++/gcc}"
+}
+
 # Prints the prefix of a GoogleTest for $cxx, and builds it unless an earlier row has.
 googletest_prefix() {
-  local key prefix cc=${cxx/clang++/clang}
+  local key prefix
   key=$(basename "$cxx")-$("$cxx" -dumpversion)$abi_flags
   prefix=$POSENC_BUILD_ROOT/matrix/googletest/${key//[^[:alnum:]+.-]/_}
   if [[ ! -d $prefix ]]; then
     say "building GoogleTest for $key"
     quietly cmake -S /usr/src/googletest -B googletest -G Ninja -DCMAKE_INSTALL_PREFIX="$prefix" \
-      -DCMAKE_C_COMPILER="${cc/g++/gcc}" -DCMAKE_CXX_COMPILER="$cxx" \
+      -DCMAKE_C_COMPILER="$(c_compiler)" -DCMAKE_CXX_COMPILER="$cxx" \
       -DCMAKE_CXX_FLAGS="$abi_flags" -DCMAKE_CXX_STANDARD=20 "${target_system[@]}" &&
       quietly cmake --build googletest --target install || return
   fi
@@ -64,8 +70,8 @@ build_tests() {
   say "$("$cxx" --version | sed -n 1p): $abi_flags $2 ${*:3}"
   # The build type None adds no flags to the row's.
   quietly cmake -S "$POSENC_ROOT" -B . -G Ninja -DPOSENC_BUILD_TESTS=ON -DCMAKE_BUILD_TYPE=None \
-    -DCMAKE_CXX_COMPILER="$cxx" -DCMAKE_CXX_FLAGS="$abi_flags $2" \
-    "${googletest[@]}" "${target_system[@]}" "${@:3}"
+    -DCMAKE_C_COMPILER="$(c_compiler)" -DCMAKE_CXX_COMPILER="$cxx" \
+    -DCMAKE_CXX_FLAGS="$abi_flags $2" "${googletest[@]}" "${target_system[@]}" "${@:3}"
   xargs ninja -j "$CMAKE_BUILD_PARALLEL_LEVEL" -k 0 <<<"$1"
 }
 

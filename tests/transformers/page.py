@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import transformers
-from page_parts import in_words, replace_section, table
 from outcome import Outcome, Verdict, tally
+from page_parts import in_words, replace_section, table
 
 
 @dataclass

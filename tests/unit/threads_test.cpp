@@ -25,7 +25,7 @@ struct CountingExecutor {
   }
 };
 
-void expect_same_bits_with(Executor executor) {
+void expect_same_bits_with(const Executor& executor) {
   const RoPE<float> rope(64, Pairing::Halves, {.rotary_dim = 48});
   const Floats x = uniform(777, 512);
   const Positions at = starting_at(1'000'003);

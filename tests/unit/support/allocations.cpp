@@ -22,7 +22,10 @@ void note(std::size_t size) {
 /// What operator new does, with `allocate` as the C allocator.
 template <class Allocate>
 void* for_new(std::size_t size, Allocate allocate) {
-  if (successes_left >= 0 && successes_left-- == 0) throw std::bad_alloc();
+  if (successes_left >= 0) {
+    const long left = successes_left--;
+    if (left == 0) throw std::bad_alloc();
+  }
   note(size);
   void* memory = allocate();
   if (memory == nullptr) throw std::bad_alloc();
