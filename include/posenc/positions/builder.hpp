@@ -32,21 +32,6 @@ class PositionBuilder {
     detail::require_within("PositionBuilder", "axes", axes, 1, detail::max_axes);
   }
 
-  PositionBuilder(const PositionBuilder&) = default;
-  PositionBuilder(PositionBuilder&&) = default;
-  PositionBuilder& operator=(PositionBuilder&&) = default;
-  ~PositionBuilder() = default;
-
-  PositionBuilder& operator=(const PositionBuilder& other) {
-    if (this == &other) return *this;
-    // A vector that has to grow may give up its elements before it allocates, as libc++'s does.
-    ids_.reserve(other.ids_.size());
-    ids_ = other.ids_;
-    axes_ = other.axes_;
-    next_ = other.next_;
-    return *this;
-  }
-
   /// start, start + 1, ... for one sequence.
   PositionBuilder& append_run(std::int64_t start, Index tokens) {
     return append_sequences("PositionBuilder::append_run", 1, [&](Index) {
@@ -160,9 +145,18 @@ class PositionBuilder {
     return Positions(detail::PositionList::of_ids(view));
   }
 
-  // A move leaves its source as `clear` does.
   PositionBuilder(const PositionBuilder&) = default;
-  PositionBuilder& operator=(const PositionBuilder&) = default;
+  PositionBuilder& operator=(const PositionBuilder& other) {
+    if (this == &other) return *this;
+    // A vector that has to grow may give up its elements before it allocates, as libc++'s does.
+    ids_.reserve(other.ids_.size());
+    ids_ = other.ids_;
+    axes_ = other.axes_;
+    next_ = other.next_;
+    return *this;
+  }
+
+  // A move leaves its source as `clear` does.
   PositionBuilder(PositionBuilder&& other) noexcept
       : ids_(std::move(other.ids_)), axes_(other.axes_), next_(std::exchange(other.next_, 0)) {}
   PositionBuilder& operator=(PositionBuilder&& other) noexcept {
