@@ -265,6 +265,15 @@ TEST(Model, HasAnEncoderWithARopeOfItsOwn) {
   EXPECT_FALSE(model("llama").encoder());
 }
 
+TEST(Unapplied, LeavesOutKeysThatAListOrABlockHasReplaced) {
+  const char* list =
+      R"("num_hidden_layers": 1, "no_rope_layers": [1], "no_rope_layer_interval": 4)";
+  EXPECT_THAT(unapplied_in(model("smollm3", list)), ElementsAre());
+  EXPECT_THAT(unapplied_in(model("gemma3_text", R"("rope_local_base_freq": 1e4,
+      "rope_parameters": {"sliding_attention": {"rope_theta": 1e4}})")),
+              ElementsAre());
+}
+
 TEST(Unapplied, NamesWhatTheConfigAsksForBesideTheRope) {
   EXPECT_THAT(unapplied_in(model("qwen2", R"("dual_chunk_attention_config": {"chunk_size": 8})")),
               ElementsAre("dual_chunk_attention_config"));
@@ -273,7 +282,7 @@ TEST(Unapplied, NamesWhatTheConfigAsksForBesideTheRope) {
               ElementsAre("rotary_value"));
   EXPECT_THAT(unapplied_in(model("llava", R"("text_config": {"rope_ratio": 2})")),
               ElementsAre("text_config.rope_ratio"));
-  EXPECT_THAT(unapplied_in(model("nemotron_h", R"("rope_theta": 1e4)")), ElementsAre("rope_theta"));
+  EXPECT_THAT(unapplied_in(model("nemotron_h", R"("rope_theta": 1e4)")), ElementsAre());
   EXPECT_THAT(unapplied_in(model("llama", R"("rope_interleaved": true)")),
               ElementsAre("rope_interleaved"));
   EXPECT_THAT(unapplied_in(model(

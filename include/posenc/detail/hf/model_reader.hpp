@@ -98,9 +98,8 @@ inline Description describe_stack(Scope scope, const std::optional<Pairing>& pai
 
   model.add_notes(scope.family());
   for (const Field& value : unread_position_keys(scope, has_rope)) {
-    const char* effect = is_usual_rope_key(value.key()) ? ", but this model's code has no RoPE."
-                                                        : ", and posenc does not apply it.";
-    model.unapplied.push_back({value.path(), "It is " + value.shown() + effect});
+    model.unapplied.push_back(
+        {value.path(), "It is " + value.shown() + ", and posenc does not apply it."});
   }
   return model;
 }

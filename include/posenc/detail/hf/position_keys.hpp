@@ -23,7 +23,8 @@ inline bool bears_on_position(std::string_view key) {
          has_word("attn_temperature_len dual_chunk_attention_config llama_4_scaling", ' ', key);
 }
 
-/// The usual RoPE keys, which the reader applies or checks unless another of them wins.
+/// The usual RoPE keys, which the reader applies or checks unless another of them wins. Models
+/// without RoPE, such as Nemotron-H and Granite 4, carry them too and were trained without them.
 inline bool is_usual_rope_key(std::string_view key) {
   return has_word(
       "partial_rotary_factor qk_rope_head_dim rope_parameters rope_scaling rope_theta rotary_dim "
@@ -33,8 +34,13 @@ inline bool is_usual_rope_key(std::string_view key) {
 
 /// Whether a key of a model with RoPE only says what the reader has found anyway.
 inline bool restates(const Scope& scope, std::string_view key, const Field& value) {
-  if (is_usual_rope_key(key) || key == "rope_max_length") return true;
-  if (key == scope.family().interleave_key) return true;
+  if (key == "rope_max_length") return true;
+  // The family's own keys go unread only where a list or a block says the same in full.
+  const Family& family = scope.family();
+  if (key == family.interleave_key || key == family.pattern.period_key) return true;
+  for (const LayerRule& rule : family.layer_rules) {
+    if (key == rule.base_key) return true;
+  }
   if (key == "rope_interleave" || key == "rope_interleaved") {
     return !scope.is_listed() || scope.model->pairing == Pairing::Interleaved;
   }
@@ -52,6 +58,7 @@ inline std::vector<Field> unread_position_keys(const Scope& scope, bool has_rope
     const Field value = scope.object.peek(key);
     // BLOOM's training code left offset_alibi behind, and no implementation reads it.
     if (!value || value.is(false) || value.is(0) || key == "offset_alibi") continue;
+    if (is_usual_rope_key(key)) continue;
     if (!has_rope || !restates(scope, key, value)) unread.push_back(value);
   }
   return unread;
