@@ -33,6 +33,7 @@ RESCALED = (
 # docs/gguf.md explains each.
 LOSSES = [
     ("llama", "dynamic"),
+    ("qwen3_asr", "as saved"),
     ("bamba camembert glm4v glm4v_moe glm_ocr granitemoehybrid laguna solar_open", "as saved"),
 ]
 
