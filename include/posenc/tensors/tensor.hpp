@@ -24,7 +24,7 @@ class TensorView {
 
   TensorView(T* data, const Shape& shape, const Strides& strides)
       : data_(data), shape_(shape), strides_(strides) {
-    detail::check_tensor("tensor", data, sizeof(T), shape, strides);
+    detail::check_tensor("tensor", data == nullptr, sizeof(T), shape, strides);
   }
 
   [[nodiscard]] T* data() const { return data_; }

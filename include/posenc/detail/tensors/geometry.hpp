@@ -13,9 +13,10 @@ inline void check_layout(const char* call, Layout layout) {
   require_enumerator(call, "layout must be TokensFirst or HeadsFirst", layout, Layout::HeadsFirst);
 }
 
-/// A tensor's bytes must be countable in an Index, so that no later product can overflow.
-inline void check_tensor(const char* call, const void* data, Index element_bytes,
-                         const Shape& shape, const Strides& strides) {
+/// A tensor's bytes must be countable in an Index, so that no later product can overflow. It
+/// takes no pointer, because g++ would warn that an output is read before it is written.
+inline void check_tensor(const char* call, bool is_null, Index element_bytes, const Shape& shape,
+                         const Strides& strides) {
   const std::array<Index, 4> sizes{shape.batch, shape.tokens, shape.heads, shape.dim};
   const std::array<Index, 4> steps{strides.batch, strides.token, strides.head, strides.channel};
   // In double, which is exact enough for a limit with a factor of two to spare, and cannot wrap.
@@ -36,7 +37,7 @@ inline void check_tensor(const char* call, const void* data, Index element_bytes
                 " x ", sizes[1], " x ", sizes[2], " x ", sizes[3], " with strides ", steps[0], ", ",
                 steps[1], ", ", steps[2], " and ", steps[3]});
   }
-  if (data == nullptr && !empty) fail(call, {"the data of a tensor must not be null"});
+  if (is_null && !empty) fail(call, {"the data of a tensor must not be null"});
 }
 
 /// The sizes and strides of four indices, in the order that a `Layout` names. A tensor of three
