@@ -40,7 +40,7 @@ TEST(TensorFrom, AnEnginesOwnSixteenBits) {
                 tensor<Eigen::bfloat16>(static_cast<void*>(result.data()), one, Strides{}),
                 starting_at(1));
   EXPECT_EQ(result[1], 0x3F57);
-#ifdef __FLT16_MAX__
+#ifdef POSENC_DETAIL_HAS_FLOAT16
   static_assert(std::is_same_v<decltype(tensor(std::declval<_Float16*>(), one, Strides{})),
                                TensorView<Eigen::half>>);
 #endif

@@ -3,16 +3,18 @@
 #include <span>
 #include <vector>
 
+namespace {
+
 struct Unmovable {
   Unmovable() = default;
   Unmovable(Unmovable&&) = delete;
 
-  static int concurrency() { return 1; }
-  static void run(int /*parts*/, posenc::Task /*task*/) {}
+  [[maybe_unused]] static int concurrency() { return 1; }
+  [[maybe_unused]] static void run(int /*parts*/, posenc::Task /*task*/) {}
 };
 
 // clang-format off
-[[maybe_unused]] static void borrow(const std::vector<int>& ids, const Eigen::MatrixXi& axes, Eigen::MatrixXf& cache) {
+[[maybe_unused]] void borrow(const std::vector<int>& ids, const Eigen::MatrixXi& axes, Eigen::MatrixXf& cache) {
   [[maybe_unused]] const auto of_slots = posenc::at_slots(cache, std::span(ids));
   [[maybe_unused]] const posenc::Positions of_span = std::span(ids);
   [[maybe_unused]] const posenc::Positions of_block = posenc::on_axes(axes.topRows(1));
@@ -25,3 +27,5 @@ struct Unmovable {
 #endif
 }
 // clang-format on
+
+}  // namespace

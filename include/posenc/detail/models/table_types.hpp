@@ -30,26 +30,42 @@ constexpr Family with_patches(int patch_size, int class_rows) {
       {.kind = Table::Kind::Patches, .reserved_rows = class_rows, .patch_size = patch_size});
 }
 
-/// A stack of a model with BART's config. It is the decoder if `encoder` is given.
-constexpr Family bart_stack(Table table, const Family* encoder = nullptr,
-                            std::string_view positions_key = "max_position_embeddings") {
+// Decoders have functions of their own, because under UBSan g++ cannot compare a constant's address
+// with null at compile time.
+
+/// The encoder of a model with BART's config.
+constexpr Family bart_style_encoder(Table table) {
   return {.rotating = Rotating::None,
           .table = table,
-          .encoder = encoder,
-          .layers_keys = {encoder != nullptr ? "decoder_layers" : "encoder_layers"},
+          .layers_keys = {"encoder_layers"},
           .hidden_keys = {"d_model"},
-          .max_positions_keys = {positions_key}};
+          .max_positions_keys = {"max_position_embeddings"}};
+}
+
+constexpr Family bart_style_decoder(Table table, const Family* encoder,
+                                    std::string_view positions_key = "max_position_embeddings") {
+  Family decoder = bart_style_encoder(table);
+  decoder.encoder = encoder;
+  decoder.layers_keys = Keys{"decoder_layers"};
+  decoder.max_positions_keys = Keys{positions_key};
+  return decoder;
 }
 
 /// Likewise, with T5's.
-constexpr Family t5_stack(bool bias_per_layer, const Family* encoder = nullptr) {
-  const bool is_decoder = encoder != nullptr;
+constexpr Family t5_style_encoder(bool bias_per_layer) {
   return {.rotating = Rotating::None,
-          .bias = is_decoder ? Bias::T5Decoder : Bias::T5Encoder,
+          .bias = Bias::T5Encoder,
           .bias_per_layer = bias_per_layer,
-          .encoder = encoder,
-          .layers_keys = is_decoder ? Keys{"num_decoder_layers", "num_layers"} : Keys{"num_layers"},
+          .layers_keys = {"num_layers"},
           .heads_keys = {"num_heads"}};
+}
+
+constexpr Family t5_style_decoder(bool bias_per_layer, const Family* encoder) {
+  Family decoder = t5_style_encoder(bias_per_layer);
+  decoder.bias = Bias::T5Decoder;
+  decoder.encoder = encoder;
+  decoder.layers_keys = Keys{"num_decoder_layers", "num_layers"};
+  return decoder;
 }
 
 // A learned table.
@@ -75,8 +91,8 @@ inline constexpr Family mpnet{
     .rotating = Rotating::None,
     .table = {.kind = Table::Kind::Learned, .padding_row = 1, .counts_from_padding = true},
     .bias = Bias::T5Encoder};
-inline constexpr Family bart_encoder = bart_stack(bart_table);
-inline constexpr Family bart = bart_stack(bart_table, &bart_encoder);
+inline constexpr Family bart_encoder = bart_style_encoder(bart_table);
+inline constexpr Family bart = bart_style_decoder(bart_table, &bart_encoder);
 inline constexpr Family clip_vit = with_patches(32, 1);
 inline constexpr Family deit = with_patches(16, 2);
 inline constexpr Family dinov2 = with_patches(14, 1);
@@ -85,13 +101,14 @@ inline constexpr Family vit = with_patches(16, 1);
 
 // A sinusoidal table.
 
-inline constexpr Family marian_encoder = bart_stack(marian_table);
-inline constexpr Family marian = bart_stack(marian_table, &marian_encoder);
-inline constexpr Family m2m_encoder = bart_stack(fairseq_table);
-inline constexpr Family m2m = bart_stack(fairseq_table, &m2m_encoder);
+inline constexpr Family marian_encoder = bart_style_encoder(marian_table);
+inline constexpr Family marian = bart_style_decoder(marian_table, &marian_encoder);
+inline constexpr Family m2m_encoder = bart_style_encoder(fairseq_table);
+inline constexpr Family m2m = bart_style_decoder(fairseq_table, &m2m_encoder);
 inline constexpr Family whisper_encoder =
-    bart_stack({.kind = Table::Kind::Sinusoidal, .spacing = Spacing::Inclusive});
-inline constexpr Family whisper = bart_stack(plain_table, &whisper_encoder, "max_target_positions");
+    bart_style_encoder({.kind = Table::Kind::Sinusoidal, .spacing = Spacing::Inclusive});
+inline constexpr Family whisper =
+    bart_style_decoder(plain_table, &whisper_encoder, "max_target_positions");
 
 // A bias on the scores.
 
@@ -112,10 +129,10 @@ inline constexpr Family mpt{.rotating = Rotating::None,
                             .hidden_keys = {"d_model"},
                             .heads_keys = {"n_heads"},
                             .max_positions_keys = {"max_seq_len"}};
-inline constexpr Family t5_encoder = t5_stack(false);
-inline constexpr Family t5 = t5_stack(false, &t5_encoder);
-inline constexpr Family umt5_encoder = t5_stack(true);
-inline constexpr Family umt5 = t5_stack(true, &umt5_encoder);
+inline constexpr Family t5_encoder = t5_style_encoder(false);
+inline constexpr Family t5 = t5_style_decoder(false, &t5_encoder);
+inline constexpr Family umt5_encoder = t5_style_encoder(true);
+inline constexpr Family umt5 = t5_style_decoder(true, &umt5_encoder);
 
 /// Recurrent layers carry the order.
 inline constexpr Family no_positions{.rotating = Rotating::None,

@@ -14,7 +14,10 @@ struct OwnFormat {
   using Type = T;
 };
 
-#if defined(__FLT16_MAX__) && !defined(__NVCC__)
+// Before version 13, g++ defines the macro on Arm too, but has the type only on x86.
+#if defined(__FLT16_MAX__) && !defined(__NVCC__) && \
+    (defined(__clang__) || __GNUC__ >= 13 || defined(__SSE2__))
+#define POSENC_DETAIL_HAS_FLOAT16
 template <>
 struct OwnFormat<_Float16> {
   using Type = Eigen::half;
