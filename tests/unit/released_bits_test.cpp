@@ -3,6 +3,7 @@
 // The step tables come from the C library's sin and cos, so the hashes hold only for glibc, and
 // only where the compiler keeps to IEEE arithmetic in the declared types.
 #include <cfloat>
+#include <cmath>
 
 #include "support/matrices.hpp"
 
@@ -128,11 +129,19 @@ std::uint64_t bias_hash() {
   return hash.value();
 }
 
+/// On a CPU without FMA, glibc takes other code for sin and cos, whose last bit can differ.
+bool libm_lacks_fma() {
+  const volatile double angle = 27 * 0.37;
+  return std::cos(angle) == -0x1.b05e55000bf1fp-1;
+}
+
 struct Recorded {
   std::uint64_t fused;
   std::uint64_t unfused;
+  std::uint64_t unfused_in_libm_too = unfused;  ///< Only doubles show the difference.
 
   [[nodiscard]] std::uint64_t here() const {
+    if (libm_lacks_fma()) return unfused_in_libm_too;
     return instruction_set() == "sse2" || instruction_set() == "scalar" ? unfused : fused;
   }
 };
@@ -149,8 +158,9 @@ TEST(ReleasedBits, OfFloat) {
                        {0x0019'C225'E0F7'3151, 0xCDB6'BFD0'4E92'9B52}, 0x0327'B0F1'CBF3'E9E8);
 }
 TEST(ReleasedBits, OfDouble) {
-  expect_hashes<double>({0x9DC6'2CD8'245D'42B8, 0xEDE7'B704'E723'0536},
-                        {0x8275'7630'C112'D264, 0x61D9'1C82'2778'DB9E}, 0x8FA3'5659'DECA'5D81);
+  expect_hashes<double>({0x9DC6'2CD8'245D'42B8, 0xEDE7'B704'E723'0536, 0x1E33'A7E9'CE1D'4557},
+                        {0x8275'7630'C112'D264, 0x61D9'1C82'2778'DB9E, 0x5563'2EE9'927C'EBD3},
+                        0x8FA3'5659'DECA'5D81);
 }
 TEST(ReleasedBits, OfHalf) {
   expect_hashes<Eigen::half>({0xB708'B482'B89F'9731, 0x4D0E'449F'43DC'6042},
