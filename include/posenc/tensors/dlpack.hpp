@@ -23,7 +23,7 @@ TensorView<T> tensor(const DLTensor& dl, Layout layout) {
   }
   const int code = std::is_same_v<Plain, Eigen::bfloat16> ? kDLBfloat : kDLFloat;
   const int bits = 8 * sizeof(T);
-  if (dl.dtype.code != code || dl.dtype.bits != bits || dl.dtype.lanes != 1) {
+  if (int{dl.dtype.code} != code || int{dl.dtype.bits} != bits || dl.dtype.lanes != 1) {
     detail::fail(call, {"the DLTensor must have type code ", code, " with ", bits,
                         " bits and 1 lane, got code ", dl.dtype.code, " with ", dl.dtype.bits,
                         " bits and ", dl.dtype.lanes});
