@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Sourced by the scripts that drive the decoder from Python.
-# shellcheck source=cmake/setup.sh
-source "$(dirname "${BASH_SOURCE[0]}")/../../cmake/setup.sh"
+# shellcheck source=.ci/shell/helpers.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../../.ci/shell/helpers.sh"
 
 # need_decoder: sets POSENC_DECODER and POSENC_PYTHON.
 need_decoder() {

@@ -1,34 +1,5 @@
 # shellcheck shell=bash
-# Sourced by the project's scripts: gets what they need, and builds with the CMake presets.
-# Everything here prints to stderr, so a script's stdout is its program's alone.
-#
-#   POSENC_BUILD_ROOT           where build folders go (default: build/)
-#   POSENC_PYTHON               a Python to use instead of the one that need_python installs
-#   CMAKE_BUILD_PARALLEL_LEVEL  how many jobs run at once (default: one a core)
-
-POSENC_ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-POSENC_CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/posenc
-POSENC_BUILD_ROOT=${POSENC_BUILD_ROOT:-$POSENC_ROOT/build}
-[[ $POSENC_BUILD_ROOT == /* ]] || POSENC_BUILD_ROOT=$PWD/$POSENC_BUILD_ROOT
-CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(getconf _NPROCESSORS_ONLN)}
-export POSENC_BUILD_ROOT CMAKE_BUILD_PARALLEL_LEVEL
-
-say() { printf 'posenc: %s\n' "$*" >&2; }
-
-die() {
-  say "$*"
-  exit 1
-}
-
-have_command() { command -v "$1" >/dev/null; }
-
-# quietly COMMAND...: shows the command's output only if it fails.
-quietly() {
-  local output
-  output=$("$@" 2>&1) && return
-  printf '%s\n' "$output" >&2
-  return 1
-}
+# Installs what a script needs, from Debian, conda-forge or PyPI. Part of helpers.sh.
 
 cmake_finds() {
   local scratch status=0
@@ -104,14 +75,14 @@ need_pypi_env() {
   printf '%s\n' "$*" >"$prefix/posenc-pypi"
 }
 
-# need_python: sets POSENC_PYTHON to a Python with torch, transformers and matplotlib.
+# need_python: sets POSENC_PYTHON to a Python with torch, transformers, diffusers and matplotlib.
 need_python() {
   if [[ -z ${POSENC_PYTHON:-} ]]; then
     need_conda_env python python=3.12 pytorch-cpu matplotlib-base pip
     POSENC_PYTHON=$POSENC_CACHE/python/bin/python
     # PyPI has a newer transformers than conda-forge. llama.cpp's converter needs sentencepiece.
-    quietly "$POSENC_PYTHON" -m pip install transformers==5.27.1 sentencepiece==0.2.3 ||
-      die "could not install transformers from PyPI"
+    quietly "$POSENC_PYTHON" -m pip install transformers==5.27.1 diffusers==0.43.0 \
+      sentencepiece==0.2.3 || die "could not install transformers and diffusers from PyPI"
   fi
   export POSENC_PYTHON
 }
@@ -135,18 +106,3 @@ need_nvcc() {
 }
 
 eigen_include() { pkg-config --cflags-only-I eigen3 | sed 's/^-I//; s/ *$//'; }
-
-# configure_preset PRESET [CMAKE_OPTION...]: configures $POSENC_BUILD_ROOT/PRESET.
-configure_preset() {
-  quietly cmake -S "$POSENC_ROOT" -B "$POSENC_BUILD_ROOT/$1" --preset "$@" ||
-    die "could not configure the preset $1"
-}
-
-# build_preset PRESET [TARGET...]: builds the targets, or all, in $POSENC_BUILD_ROOT/PRESET.
-build_preset() {
-  local preset=$1
-  shift
-  say "building ${*:-the $preset} in $POSENC_BUILD_ROOT/$preset"
-  configure_preset "$preset"
-  cmake --build "$POSENC_BUILD_ROOT/$preset" --target "${@:-all}" >&2 || die "the build failed"
-}
