@@ -60,7 +60,8 @@ inline void print_rope(std::ostream& out, const Rope& at_first,
   const Rope rope = length ? at_first.for_length(*length) : at_first;
   const bool halves = rope.pairing() == posenc::Pairing::Halves;
   row(out, "pairing") << name_of(rope.pairing()) << ": channel 0 turns with channel "
-                      << (halves ? rope.rotary_dim() / 2 : 1) << '\n';
+                      << (halves ? rope.rotary_dim() / 2 / rope.options().pairing_groups : 1)
+                      << '\n';
   row(out, "head_dim") << rope.head_dim() << ", of which " << rope.rotary_dim() << " rotate\n";
   row(out, "position axes") << rope.axes() << '\n';
   row(out, "base") << formatted("%.10g\n", rope.options().base);

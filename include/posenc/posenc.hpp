@@ -16,6 +16,7 @@
 #include "posenc/encoders/sinusoidal_grid.hpp"
 #include "posenc/encoders/t5_bias.hpp"
 #include "posenc/positions/builder.hpp"
+#include "posenc/positions/grid_positions.hpp"
 #include "posenc/tensors/slots.hpp"
 #include "posenc/tensors/tensor.hpp"
 #include "posenc/version.hpp"

@@ -4,10 +4,11 @@ import json
 import math
 
 import torch
-from departures import PERMUTED_ON_LOAD, respelt
+from departures import PERMUTED_ON_LOAD, interleaved, respelt
 from observe import POSITIONS, Observation, Stack, observe
 from outcome import Outcome, Verdict
 from probe import Answer, Probe
+from towers import OWN_POSITIONS, Tower
 from transformers import PreTrainedConfig
 from variations import Case, inner_key, parse
 
@@ -28,11 +29,6 @@ def language_model(config: PreTrainedConfig) -> PreTrainedConfig:
 def part_of(case: Case) -> PreTrainedConfig:
     config = parse(respelt(case.respelt or case.config))
     return language_model(getattr(config, case.sub_config) if case.sub_config else config)
-
-
-def interleaved(heads: torch.Tensor) -> torch.Tensor:
-    """Undoes the permutation from interleaved pairs to halves."""
-    return torch.stack(heads.chunk(2, dim=-1), dim=-1).flatten(-2)
 
 
 def scale_difference(layer: Answer, seen: Observation) -> str | None:
@@ -126,11 +122,30 @@ def stack_difference(probe: Probe, case: Case, ours: Answer, stack: Stack) -> st
     return None
 
 
+def judge_image(probe: Probe, case: Case, ours: Answer) -> Outcome:
+    try:
+        tower = Tower(part_of(case))
+    except Exception as error:
+        return Outcome(Verdict.NO_REFERENCE, repr(error)[:200], ours)
+    fault = tower.difference(probe, ours)
+    return Outcome(Verdict.WRONG if fault else Verdict.MATCHES, fault or "", ours)
+
+
 def judge(probe: Probe, case: Case) -> Outcome:
     probe.open_config(case.config, case.sub_config)
     ours = probe.describe()
     if "refusal" in ours:
         return Outcome(Verdict.REFUSED, ours["refusal"])
+    if ours["type"] in OWN_POSITIONS:
+        return judge_image(probe, case, ours)
+    outcome = judge_tokens(probe, case, ours)
+    is_tower = any(layer["grid"] for layer in ours["layers"])
+    if is_tower and case.every_layer and outcome.verdict is Verdict.MATCHES:
+        return judge_image(probe, case, ours)
+    return outcome
+
+
+def judge_tokens(probe: Probe, case: Case, ours: Answer) -> Outcome:
     try:
         config = part_of(case)
         stack = observe(config, case.length, case.every_layer)

@@ -5,10 +5,12 @@ In each case transformers is given a spelling that it reads correctly. docs/conf
 
 from typing import Any
 
+import torch
+
 Config = dict[str, Any]
 
 # transformers permutes their query and key weights from interleaved to halves as it loads them.
-PERMUTED_ON_LOAD = {"gradium_phonon_tts", "step3p5_vision"}
+PERMUTED_ON_LOAD = {"gradium_phonon_tts", "kimi_k25_vision", "step3p5_vision"}
 
 # Wrappers whose older configs have the language model's keys at the top, where they go unread.
 NO_LONGER_FLAT = {
@@ -17,6 +19,11 @@ NO_LONGER_FLAT = {
     "glm_ocr": "glm_ocr_text",
     "llava": "llama",
 }
+
+
+def interleaved(heads: torch.Tensor) -> torch.Tensor:
+    """Undoes the permutation from interleaved pairs to halves."""
+    return torch.stack(heads.chunk(2, dim=-1), dim=-1).flatten(-2)
 
 
 def is_keyed(block: Config) -> bool:

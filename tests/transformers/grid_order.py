@@ -1,7 +1,9 @@
 """Finds which coordinate of a patch a vision tower hands to each axis of its RoPE."""
 
 import inspect
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from unittest import mock
 
@@ -42,20 +44,26 @@ def images(config: Any) -> list[torch.Tensor]:
     return [torch.zeros(shape) for shape in shapes]
 
 
+def image_calls(model: nn.Module) -> list[Callable[[], Any]]:
+    """Calls of the tower on each of those."""
+    grid = torch.tensor([[1, ROWS, COLUMNS]])
+    offered = {"grid_thw": grid, "image_grid_thw": grid, "merge_sizes": torch.tensor([1])}
+    takes = inspect.signature(model.forward).parameters
+    arguments = {name: value for name, value in offered.items() if name in takes}
+    return [partial(model, image, **arguments) for image in images(model.config)]
+
+
 def position_ids(model: nn.Module, rotary: nn.Module) -> torch.Tensor:
     """Runs the whole tower up to its rotary module."""
 
     def stop(*args: Any, **kwargs: Any) -> None:
         raise ReachedRotary(*args, *kwargs.values())
 
-    grid = torch.tensor([[1, ROWS, COLUMNS]])
-    offered = {"grid_thw": grid, "image_grid_thw": grid, "merge_sizes": torch.tensor([1])}
-    takes = inspect.signature(model.forward).parameters
     errors = []
     with mock.patch.object(rotary, "forward", stop):
-        for image in images(model.config):
+        for call in image_calls(model):
             try:
-                model(image, **{name: value for name, value in offered.items() if name in takes})
+                call()
             except ReachedRotary as reached:
                 if reached.ids.any():  # Or else it took each patch for an image.
                     return reached.ids
@@ -73,4 +81,5 @@ def grid_order(model: nn.Module, rotary: nn.Module) -> GridOrder:
     coordinates = [
         axes - 1 if along_a_row[axis] else axes - 2 if varies[axis] else 0 for axis in range(axes)
     ]
-    return GridOrder(coordinates, int(ids.min()))
+    patches = ids[len(ids) % 2 :]  # Any class token comes first, and makes the count odd.
+    return GridOrder(coordinates, int(patches.min()))

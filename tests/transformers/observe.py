@@ -13,7 +13,15 @@ from grid_order import GridOrder, grid_order
 from torch import nn
 from torch.overrides import TorchFunctionMode
 from transformers import PreTrainedConfig
-from weightless import build, folder_source, is_attention, is_rotary, modeling_module, noise
+from weightless import (
+    build,
+    folder_source,
+    is_attention,
+    is_rotary,
+    layers_of,
+    modeling_module,
+    noise,
+)
 
 # A token's position on up to three axes. One more token follows, which sets the length.
 POSITIONS = [[0, 0, 0], [1, 5, 2], [17, 3, 40], [211, 500, 97], [500, 64, 333], [8, 301, 450]]
@@ -24,7 +32,7 @@ LAYERS_RETURN_PAIRS = {
     *("bamba", "chameleon", "falcon", "falcon_h1", "glm_moe_dsa", "gpt_neox_japanese", "hy_v4"),
     *("hy_v4_vl_text", "kolibri1_1", "roformer", "zaya"),
 }
-LEARNED_TABLE = re.compile(r"(?<!class_)pos(ition)?_?emb")
+LEARNED_TABLE = re.compile(r"(?<!class_)pos(ition(al)?)?_?emb")
 # These hold their image and audio encoders, which have configs of their own.
 HOLD_OTHER_MODELS = {"idefics", "phi4_multimodal"}
 
@@ -114,12 +122,7 @@ class Driver:
         self.source = folder_source(config_class)
         decoder = getattr(model, "decoder", model)
         self.model = decoder if any(map(is_rotary, decoder.modules())) else model
-        stacks = [
-            (name.count("."), stack)
-            for name, stack in self.model.named_modules()
-            if isinstance(stack, nn.ModuleList) and any(map(is_attention, stack.modules()))
-        ]
-        self.layers = min(stacks, key=lambda found: found[0])[1]
+        self.layers = layers_of(self.model)
         self.rotaries = list(filter(is_rotary, self.model.modules()))
         self.positions = torch.zeros(TOKENS, 3, dtype=torch.long)
         self.axes = 1

@@ -30,6 +30,7 @@ def in_words(model: Answer) -> str:
     found = {
         f"RoPE, {ropes[0]['pairing']}" if ropes else "": bool(ropes),
         f"{axes} position axes": axes > 1,
+        "paired within each axis": any(rope["pairing_groups"] > 1 for rope in ropes),
         "partial rotation": any(rope["rotary_dim"] < rope["head_dim"] for rope in ropes),
         "at the end of each head": any(layer["offset"] for layer in layers),
         "differs by layer": model["rope_count"] > 1,

@@ -40,6 +40,7 @@ json summary(const posenc::RoPE<double>& rope) {
   return {{"head_dim", rope.head_dim()},
           {"rotary_dim", rope.rotary_dim()},
           {"pairing", rope.pairing() == posenc::Pairing::Halves ? "halves" : "interleaved"},
+          {"pairing_groups", rope.options().pairing_groups},
           {"axes", rope.axes()},
           {"pair_axes", rope.pair_axes()},
           {"frequencies", rope.frequencies()},
@@ -49,12 +50,14 @@ json summary(const posenc::RoPE<double>& rope) {
 
 json describe_layer(const ModelPositions& model, Index layer, const json& request) {
   const auto rope = model.rope<double>(layer);
+  const auto grid = model.grid_options(layer);
   json scales = json::array();
   for (const json& position : request.at("positions"))
     scales.push_back(model.query_scale(layer, position));
   return {{"rope", rope ? summary(rope->for_length(request.at("length"))) : json()},
           {"stride", model.heads(layer).stride},
           {"offset", model.heads(layer).offset},
+          {"grid", grid ? json{grid->tokens_before, or_null(grid->rows.step)} : json()},
           {"query_scales", scales}};
 }
 
@@ -98,6 +101,16 @@ json rotate(const ModelPositions& model, const json& request) {
   return {{"rows", rows_of(heads)}};
 }
 
+/// One head, as each token of an image has it after a tower's RoPE.
+json rotate_image(const ModelPositions& model, const json& request) {
+  const Index layer = request.at("layer");
+  const Matrix ids = posenc::grid_positions({request.at("rows"), request.at("cols")},
+                                            model.grid_options(layer).value());
+  Matrix heads = matrix_of(request.at("head")).replicate(ids.rows(), 1);
+  model.rope<double>(layer).value().apply(heads, posenc::on_axes(ids));
+  return {{"rows", rows_of(heads)}};
+}
+
 /// What is added to the embeddings of tokens at these positions.
 json embed(const ModelPositions& model, const json& request) {
   std::vector<std::int64_t> positions = request.at("positions");
@@ -138,6 +151,7 @@ json answer(const json& request) {
                                                  : posenc::hf::read_model(path, options);
   if (request.value("in_encoder", false)) model = model.encoder().value();
   if (task == "rotate") return rotate(model, request);
+  if (task == "rotate_image") return rotate_image(model, request);
   if (task == "embed") return embed(model, request);
   return task == "bias" ? bias(model, request) : describe(model, request);
 }

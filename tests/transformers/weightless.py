@@ -53,6 +53,16 @@ def is_attention(module: nn.Module) -> bool:
     return name.endswith(("Attention", "MLA")) and not re.search("Cross|Linear|Lightning", name)
 
 
+def layers_of(model: nn.Module) -> nn.ModuleList:
+    """The outermost list of layers that attend."""
+    stacks = [
+        (name.count("."), stack)
+        for name, stack in model.named_modules()
+        if isinstance(stack, nn.ModuleList) and any(map(is_attention, stack.modules()))
+    ]
+    return min(stacks, key=lambda found: found[0])[1]
+
+
 @functools.cache
 def model_classes(config_class: type) -> list[type]:
     """The classes that are built from this config, the barest model first."""

@@ -245,7 +245,9 @@ class RoPE {
   POSENC_DETAIL_NOINLINE void check_length(const char* call, const detail::PositionReader& reader,
                                            std::int64_t length) const {
     const std::int64_t highest = reader.bounds().highest;
-    const std::string_view scaling = tables_->options.scaling.name();
+    const RoPEOptions& given = tables_->options;
+    const std::string_view scaling =
+        given.axis_scalings.empty() ? given.scaling.name() : "an axis's";
     if (highest >= length) {
       detail::fail(call, {"position ", highest, " is past the length ", length, " that ", scaling,
                           " scaling was computed for; call for_length"});

@@ -11,38 +11,70 @@ namespace posenc {
 
 /// Which position axis (time, row, column, ...) turns each pair. By default there is one axis.
 ///
-///     pair                     0  1  2  3  4  5
-///     blocked({2, 2, 2})       t  t  h  h  w  w
-///     alternating({2, 2, 2})   t  h  w  t  h  w
-///     axial()                  h  h  h  w  w  w
+/// M-RoPE deals the pairs of an ordinary RoPE out to the axes, and they keep their frequencies.
+/// Axial RoPE gives each axis a whole range of frequencies, from fast to slow:
 ///
-/// Empty sections at the end, as in ggml's {24, 20, 20, 0}, change nothing, and positions may have
-/// those axes or not.
+///     pair                     0   1   2   3   4   5
+///     blocked({2, 2, 2})       t0  t1  h2  h3  w4  w5      the digit ranks the frequency
+///     alternating({2, 2, 2})   t0  h1  w2  t3  h4  w5
+///     axial({2, 2, 2})         t0  t3  h0  h3  w0  w3
+///     axial()                  h0  h2  h4  w0  w2  w4
+///     axial_alternating()      h0  w0  h2  w2  h4  w4
+///     axial_staggered()        h0  h2  h4  w1  w3  w5
+///
+/// Sections count pairs, not channels, and must add up to `rotary_dim / 2`. `RoPE`'s constructor
+/// checks them. Empty sections at the end, as in ggml's {24, 20, 20, 0}, change nothing, and
+/// positions may have those axes or not.
 class Axes {
  public:
-  /// Which of the functions below made it.
-  enum class Kind { Single, Blocked, Alternating, OfPairs, Axial, AxialStaggered };
+  /// Which function made an `Axes`.
+  enum class Kind {
+    Single,            ///< The default constructor.
+    Blocked,           ///< `blocked`.
+    Alternating,       ///< `alternating`.
+    OfPairs,           ///< `of_pairs`.
+    Axial,             ///< `axial`, without sections.
+    AxialStaggered,    ///< `axial_staggered`.
+    AxialSections,     ///< `axial`, with sections.
+    AxialAlternating,  ///< `axial_alternating`.
+  };
 
+  /// One axis, as in a language model.
   Axes() = default;
 
-  /// M-RoPE as in Qwen2-VL: axis j takes the next sections[j] pairs.
+  /// M-RoPE as in Qwen2-VL: each axis takes the next stretch of pairs.
+  /// \param sections How many pairs each axis has: transformers' `mrope_section`.
   static Axes blocked(std::vector<int> sections) { return {Kind::Blocked, std::move(sections)}; }
 
-  /// M-RoPE as in Qwen3-VL: the axes take turns until their sections run out; the rest is axis 0.
-  /// An axis gets fewer pairs than its section if the turns run out first.
+  /// M-RoPE as in Qwen3-VL: the axes take turns until their sections run out, and the rest of the
+  /// pairs go to axis 0. An axis gets fewer pairs than its section if the turns run out first.
+  /// \param sections How many pairs each axis has: transformers' `mrope_section`.
   static Axes alternating(std::vector<int> sections) {
     return {Kind::Alternating, std::move(sections)};
   }
 
-  /// The axis of each pair, spelt out.
+  /// Any other layout. Each pair keeps the frequency that it has on one axis.
+  /// \param axes The axis of each pair, from 0 to 7.
   static Axes of_pairs(std::vector<int> axes) { return {Kind::OfPairs, std::move(axes)}; }
 
-  /// Qwen2-VL's vision tower: half the pairs for each of two axes, both at base^(-4j/r).
+  /// Axial RoPE as in FLUX, Wan and HunyuanVideo: each axis takes the next stretch of pairs, and
+  /// pair j of an axis with n pairs has the frequency base^(-j/n).
+  /// \param sections How many pairs each axis has: half of each entry in diffusers' `axes_dim`.
+  static Axes axial(std::vector<int> sections) {
+    return {Kind::AxialSections, std::move(sections)};
+  }
+
+  /// Axial RoPE with two equal sections, as in DINOv3 and Qwen2-VL's vision tower.
   static Axes axial() { return {Kind::Axial, {}}; }
 
-  /// Pixtral: as `axial`, with the second axis at base^(-(4j + 2)/r).
+  /// As `axial()`, but the two axes take turns, as in Kimi's vision tower.
+  static Axes axial_alternating() { return {Kind::AxialAlternating, {}}; }
+
+  /// Pixtral's layout: as `axial()`, with the second axis at base^(-(j + 1/2)/n). It takes no
+  /// scaling.
   static Axes axial_staggered() { return {Kind::AxialStaggered, {}}; }
 
+  /// Which function made it.
   [[nodiscard]] Kind kind() const { return kind_; }
 
   /// The sections that it was made with, if any.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "posenc/core/pairing.hpp"
 #include "posenc/frequencies/axes.hpp"
@@ -8,11 +9,28 @@
 
 namespace posenc {
 
+/// The options of a `RoPE`. Its constructor checks them.
 struct RoPEOptions {
+  /// transformers' `rope_theta`. Without a scaling, pair i has the frequency base^(-2i/rotary_dim).
   double base = 10000.0;
-  std::optional<Index> rotary_dim{};  ///< How many leading channels of a head rotate; all if unset.
+
+  /// How many leading channels of a head rotate. All do if it is unset.
+  std::optional<Index> rotary_dim{};
+
+  /// transformers' `rope_scaling`. Under axial RoPE, each axis is scaled as if it were a RoPE of
+  /// its own, but a list of factors or frequencies still has one entry for each pair of the head.
   Scaling scaling{};
+
+  /// Which position axis turns each pair.
   Axes axes{};
+
+  /// For axial RoPE, one scaling for each axis, in place of `scaling`. Here a list has one entry
+  /// for each pair of its axis. The scalings must come to the same attention factor.
+  std::vector<Scaling> axis_scalings{};
+
+  /// The rotating channels are cut into this many equal groups, and the pairing holds within each.
+  /// Gemma 4's vision tower has 2, which under `Pairing::Halves` pairs channels `a b a b c d c d`.
+  Index pairing_groups = 1;
 };
 
 }  // namespace posenc

@@ -18,6 +18,7 @@
 #include "posenc/encoders/sinusoidal.hpp"
 #include "posenc/models/tables.hpp"
 #include "posenc/models/unapplied.hpp"
+#include "posenc/positions/grid_positions.hpp"
 
 namespace posenc {
 
@@ -28,7 +29,7 @@ namespace posenc {
 /// it. Layers count from 0, and one that the model lacks is an error.
 class ModelPositions {
  public:
-  /// For the readers.
+  /// \private
   explicit ModelPositions(detail::models::Description description)
       : state_(std::make_shared<const State>(std::move(description))) {}
 
@@ -40,10 +41,13 @@ class ModelPositions {
   /// The config's `model_type` or the GGUF file's architecture.
   [[nodiscard]] std::string type() const { return stack().type; }
 
+  /// How many layers the stack has, with or without attention.
   [[nodiscard]] Index layers() const { return std::ssize(stack().layers); }
 
   /// The layer's RoPE, if it has one. It may outlive this description. Layers with the same
   /// `rope_index` get copies of one encoder, which share their tables.
+  /// \param layer From 0 to `layers() - 1`.
+  /// \throws Error if the model has no such layer.
   template <class T>
   [[nodiscard]] std::optional<RoPE<T>> rope(Index layer) const {
     const std::optional<Index> index = at("ModelPositions::rope", layer).rope;
@@ -56,16 +60,31 @@ class ModelPositions {
   [[nodiscard]] Index rope_count() const { return std::ssize(stack().ropes); }
 
   /// Which of them this layer has, from 0 to `rope_count() - 1` in order of first use.
+  /// \param layer From 0 to `layers() - 1`.
+  /// \throws Error if the model has no such layer.
   [[nodiscard]] std::optional<Index> rope_index(Index layer) const {
     return at("ModelPositions::rope_index", layer).rope;
   }
 
   /// Where the layer's RoPE sits in a row of query heads. The offset is 0 except in DeepSeek-style
   /// attention, which rotates a slice at the end of each head. `Heads{}` where there is no RoPE.
+  /// \param layer From 0 to `layers() - 1`.
+  /// \throws Error if the model has no such layer.
   [[nodiscard]] Heads heads(Index layer) const { return at("ModelPositions::heads", layer).heads; }
+
+  /// In a vision tower, how to make the position ids for this layer's RoPE: pass these options to
+  /// `grid_positions`, with the image's size in patches. They include `first_position()`. Only in
+  /// SAM 3 and EoMT do they differ by layer. There are none in other models, or where there is no
+  /// RoPE. \param layer From 0 to `layers() - 1`. \throws Error if the model has no such layer.
+  [[nodiscard]] std::optional<GridOptions> grid_options(Index layer) const {
+    return at("ModelPositions::grid_options", layer).grid;
+  }
 
   /// What the layer multiplies the query at this position by, beside the usual softmax scale.
   /// It is 1 except in Llama 4, Ministral 3, Qwen-1 and their like.
+  /// \param layer From 0 to `layers() - 1`.
+  /// \param position The query's position id.
+  /// \throws Error if the model has no such layer, or the position is negative.
   [[nodiscard]] double query_scale(Index layer, std::int64_t position) const {
     const char* call = "ModelPositions::query_scale";
     const bool scales = at(call, layer).scales_queries;
@@ -89,7 +108,10 @@ class ModelPositions {
     return SinusoidalPE<T>(table->dim, table->options);
   }
 
+  /// The trained table that is added to the embeddings, in BERT, GPT-2, ViT and their like.
   [[nodiscard]] std::optional<LearnedTable> learned_table() const { return stack().learned; }
+
+  /// The trained table that biases the scores, in T5 and its like.
   [[nodiscard]] std::optional<T5Table> t5_table() const { return stack().t5; }
 
   /// The position to give the first token, on each axis. It is 0 except in fairseq's sinusoidal

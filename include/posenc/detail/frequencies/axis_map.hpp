@@ -10,12 +10,20 @@
 
 namespace posenc::detail {
 
-inline bool is_axial(const Axes& axes) {
-  return axes.kind() == Axes::Kind::Axial || axes.kind() == Axes::Kind::AxialStaggered;
+/// Whether two axes have half of the pairs each, without sections that say so.
+inline bool splits_in_two(const Axes& axes) {
+  return axes.kind() == Axes::Kind::Axial || axes.kind() == Axes::Kind::AxialStaggered ||
+         axes.kind() == Axes::Kind::AxialAlternating;
+}
+
+/// Whether each axis has the frequencies of a whole RoPE.
+inline bool has_range_per_axis(const Axes& axes) {
+  return axes.kind() == Axes::Kind::Axial || axes.kind() == Axes::Kind::AxialSections ||
+         axes.kind() == Axes::Kind::AxialAlternating;
 }
 
 POSENC_DETAIL_COLD inline void check_axes(const Axes& axes, Index pairs) {
-  if (is_axial(axes) && pairs % 2 != 0) {
+  if (splits_in_two(axes) && pairs % 2 != 0) {
     fail("Axes", {"axial RoPE needs a rotary_dim divisible by 4, got ", 2 * pairs});
   }
   if (axes.kind() == Axes::Kind::OfPairs) {
@@ -25,7 +33,8 @@ POSENC_DETAIL_COLD inline void check_axes(const Axes& axes, Index pairs) {
     }
     for (const int axis : listed) require_within("Axes", "an axis", axis, 0, max_axes - 1);
   }
-  if (axes.kind() == Axes::Kind::Blocked || axes.kind() == Axes::Kind::Alternating) {
+  if (axes.kind() == Axes::Kind::Blocked || axes.kind() == Axes::Kind::Alternating ||
+      axes.kind() == Axes::Kind::AxialSections) {
     const std::vector<int> sections = axes.sections();
     require_within("Axes", "the number of sections", std::ssize(sections), 1, max_axes);
     std::int64_t total = 0;
@@ -34,7 +43,8 @@ POSENC_DETAIL_COLD inline void check_axes(const Axes& axes, Index pairs) {
       total += section;
     }
     if (total != pairs) {
-      fail("Axes", {"sections must add up to the ", pairs, " pairs, got ", total});
+      fail("Axes", {"sections must add up to the ", pairs, " pairs, got ", total,
+                    total == 2 * pairs ? "; they count pairs, not channels" : ""});
     }
   }
 }
@@ -43,15 +53,16 @@ POSENC_DETAIL_COLD inline void check_axes(const Axes& axes, Index pairs) {
 struct AxisMap {
   POSENC_DETAIL_COLD AxisMap(const Axes& axes, std::size_t pairs) : of_pair(axes.pair_axes()) {
     std::vector<int> sections =
-        is_axial(axes) ? std::vector<int>(2, static_cast<int>(pairs / 2)) : axes.sections();
+        splits_in_two(axes) ? std::vector<int>(2, static_cast<int>(pairs / 2)) : axes.sections();
     const int with_empty_ones = static_cast<int>(sections.size());
     while (!sections.empty() && sections.back() == 0) sections.pop_back();
     of_pair.resize(pairs);
+    const bool take_turns =
+        axes.kind() == Axes::Kind::Alternating || axes.kind() == Axes::Kind::AxialAlternating;
     std::size_t pair = 0;
     for (std::size_t axis = 0; axis < sections.size(); ++axis) {
       for (std::size_t turn = 0; std::cmp_less(turn, sections[axis]); ++turn, ++pair) {
-        const std::size_t at =
-            axes.kind() == Axes::Kind::Alternating ? turn * sections.size() + axis : pair;
+        const std::size_t at = take_turns ? turn * sections.size() + axis : pair;
         if (at < pairs) of_pair[at] = static_cast<int>(axis);
       }
     }
@@ -59,7 +70,7 @@ struct AxisMap {
     for (const int axis : of_pair) used = (std::max)(used, axis + 1);
     declared = (std::max)(used, with_empty_ones);
     // 0.1.0 counted the empty sections of `blocked`, and programs size their positions by that.
-    reported = axes.kind() == Axes::Kind::Blocked ? declared : used;
+    reported = axes.kind() == Axes::Kind::Alternating ? used : declared;
   }
 
   std::vector<int> of_pair;
@@ -67,12 +78,5 @@ struct AxisMap {
   int declared;  // with them
   int reported;  // by `RoPE::axes`
 };
-
-/// Which of the one-axis frequencies a pair turns at.
-inline std::size_t frequency_of(const Axes& axes, std::size_t pair, std::size_t pairs) {
-  if (!is_axial(axes)) return pair;
-  const bool staggered = axes.kind() == Axes::Kind::AxialStaggered && pair >= pairs / 2;
-  return 2 * (pair % (pairs / 2)) + (staggered ? 1 : 0);
-}
 
 }  // namespace posenc::detail

@@ -12,16 +12,9 @@ namespace posenc::detail {
 
 inline double clamp_to_unit(double value) { return std::clamp(value, 0.0, 1.0); }
 
-inline void require_one_per_pair(const char* call, const char* name,
-                                 const std::vector<double>& list, Index pairs) {
-  if (std::ssize(list) != pairs) {
-    fail(call, {name, " must hold one value for each of the ", pairs, " pairs, got ", list.size()});
-  }
-}
-
-inline Frequencies slowed_by(const char* call, const char* name, const std::vector<double>& factors,
+inline Frequencies slowed_by(const char* call, const char* name, const std::vector<double>& listed,
                              const Unscaled& unscaled) {
-  require_one_per_pair(call, name, factors, unscaled.pairs);
+  const std::vector<double> factors = unscaled.share_of(call, name, listed);
   Frequencies result = unscaled.plain();
   for (std::size_t pair = 0; pair < factors.size(); ++pair) {
     require_positive(call, name, factors[pair]);
@@ -226,8 +219,8 @@ inline const char* scheme_name(const CustomFrequencies& /*scheme*/) { return "cu
 
 inline Frequencies scaled_frequencies(const CustomFrequencies& own, const Unscaled& unscaled) {
   require_positive("CustomFrequencies", "attention_factor", own.attention_factor);
-  require_one_per_pair("CustomFrequencies", "frequencies", own.frequencies, unscaled.pairs);
-  return {.per_pair = own.frequencies, .attention_factor = own.attention_factor};
+  return {.per_pair = unscaled.share_of("CustomFrequencies", "frequencies", own.frequencies),
+          .attention_factor = own.attention_factor};
 }
 
 template <class T>

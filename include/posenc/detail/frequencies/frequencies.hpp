@@ -26,11 +26,34 @@ inline std::vector<double> geometric_frequencies(double base, Index count, doubl
   return frequencies;
 }
 
+struct AxisOfHead {
+  std::span<const int> pair_axes{};
+  int axis = 0;
+};
+
 /// What a scaling starts from.
 struct Unscaled {
   double base = 0.0;
   Index pairs = 0;
   std::optional<std::int64_t> length{};  // from for_length
+
+  /// Set where these pairs are one axis of a head, and the scaling's lists are for the whole head.
+  AxisOfHead part{};
+
+  /// These pairs' entries of a list that has one for each pair.
+  [[nodiscard]] std::vector<double> share_of(const char* call, const char* name,
+                                             const std::vector<double>& list) const {
+    const Index listed = part.pair_axes.empty() ? pairs : std::ssize(part.pair_axes);
+    if (std::ssize(list) != listed) {
+      fail(call,
+           {name, " must hold one value for each of the ", listed, " pairs, got ", list.size()});
+    }
+    std::vector<double> share(static_cast<std::size_t>(pairs));
+    for (std::size_t pair = 0, taken = 0; pair < list.size(); ++pair) {
+      if (part.pair_axes.empty() || part.pair_axes[pair] == part.axis) share[taken++] = list[pair];
+    }
+    return share;
+  }
 
   [[nodiscard]] Frequencies plain() const { return with_base(base); }
 

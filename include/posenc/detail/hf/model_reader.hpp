@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "posenc/detail/hf/layer_plan.hpp"
+#include "posenc/detail/hf/patch_grid.hpp"
 #include "posenc/detail/hf/position_keys.hpp"
 #include "posenc/detail/hf/rope_reader.hpp"
 #include "posenc/detail/hf/tables.hpp"
@@ -54,6 +55,8 @@ inline void add_rotating_layers(const Scope& scope, const Blocks& blocks,
       found->second = model.rotating_layer(scope.object.source(), std::move(rotary), leading);
     }
     model.layers[index] = found->second;
+    if (is_axial_layout(scope.family().layout))
+      model.layers[index].grid = read_grid_options(scope, index);
   }
 }
 

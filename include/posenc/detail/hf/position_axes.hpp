@@ -8,6 +8,7 @@
 #include "posenc/detail/hf/block.hpp"
 #include "posenc/detail/hf/field.hpp"
 #include "posenc/detail/hf/scope.hpp"
+#include "posenc/detail/models/rotary.hpp"
 #include "posenc/frequencies/rope_options.hpp"
 
 namespace posenc::detail::models::hf {
@@ -49,33 +50,40 @@ inline Axes two_in_turn(Index pairs, Index count, int first) {
   return Axes::of_pairs(axes);
 }
 
-/// For the axial layouts that Axes has no name for. The axes, in this order, each get an equal run
-/// of pairs that spans the whole range of frequencies. Channels that are left over do not rotate.
-inline void lay_out_axial(const Scope& scope, const std::vector<int>& order, Index pairs,
-                          RoPEOptions& options) {
-  const Index run = pairs / std::ssize(order);
-  if (run == 0 || options.scaling.name() != "none") {
-    scope.fail({"needs a pair for each of its ", order.size(), " axes, and takes no scaling"});
+/// The axial layout of a tower, with its axes in the order that the tower's code has them.
+inline Axes axial_axes(AxisLayout layout, Index pairs) {
+  if (layout == AxisLayout::AxialStaggered) return Axes::axial_staggered();
+  if (layout == AxisLayout::AxialWithTime)
+    return Axes::axial(std::vector<int>(3, static_cast<int>(pairs / 3)));
+  const bool take_turns =
+      layout == AxisLayout::AxialRowThenColumn || layout == AxisLayout::AxialColumnThenRow;
+  return take_turns ? Axes::axial_alternating() : Axes::axial();
+}
+
+inline void lay_out_axial(const Scope& scope, Index pairs, RoPEOptions& options) {
+  const AxisLayout layout = scope.family().layout;
+  const Index axes = layout == AxisLayout::AxialWithTime ? 3 : 2;
+  if (pairs < axes || options.scaling.name() != "none") {
+    scope.fail({"needs a pair for each of its ", axes, " axes, and takes no scaling"});
   }
-  CustomFrequencies custom;
-  std::vector<int> axes;
-  for (const int axis : order) {
-    for (const double frequency :
-         geometric_frequencies(options.base, run, static_cast<double>(run))) {
-      custom.frequencies.push_back(frequency);
-      axes.push_back(axis);
-    }
-  }
-  options.rotary_dim = 2 * std::ssize(axes);
-  options.scaling = custom;
-  options.axes = Axes::of_pairs(axes);
+  // With three axes, the channels that are left over do not rotate.
+  if (axes == 3) options.rotary_dim = pairs / 3 * 6;
+  options.axes = axial_axes(layout, pairs);
+  options.pairing_groups = scope.family().pairing_groups;
+  if (layout != AxisLayout::AxialColumnFirst && layout != AxisLayout::AxialColumnThenRow) return;
+
+  // Callers give every tower (row, column), so the two axes change places here instead.
+  const Frequencies frequencies =
+      checked_frequencies(scope.object.source(), {.head_dim = 2 * pairs, .options = options});
+  std::vector<int> swapped = AxisMap(options.axes, frequencies.per_pair.size()).of_pair;
+  for (int& axis : swapped) axis = 1 - axis;
+  options.scaling = CustomFrequencies{frequencies.per_pair};
+  options.axes = Axes::of_pairs(swapped);
 }
 
 inline Axes read_axes(const Scope& scope, Block& block, Index pairs) {
   const AxisLayout layout = read_layout(scope, block);
   if (layout == AxisLayout::OneAxis) return {};
-  if (layout == AxisLayout::Axial) return Axes::axial();
-  if (layout == AxisLayout::AxialStaggered) return Axes::axial_staggered();
   if (layout == AxisLayout::RowColumn) return two_in_turn(pairs, pairs, 0);
 
   const Field written = block.take("mrope_section");
@@ -88,11 +96,8 @@ inline Axes read_axes(const Scope& scope, Block& block, Index pairs) {
 
 /// Call it once the other options are known.
 inline void add_axes(const Scope& scope, Block& block, Index pairs, RoPEOptions& options) {
-  const AxisLayout layout = scope.family().layout;
-  if (layout == AxisLayout::AxialColumnFirst) {
-    lay_out_axial(scope, {1, 0}, pairs, options);
-  } else if (layout == AxisLayout::AxialWithTime) {
-    lay_out_axial(scope, {0, 1, 2}, pairs, options);
+  if (is_axial_layout(scope.family().layout)) {
+    lay_out_axial(scope, pairs, options);
   } else {
     options.axes = read_axes(scope, block, pairs);
   }

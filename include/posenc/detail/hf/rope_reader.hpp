@@ -116,6 +116,8 @@ inline RoPEOptions read_options(const Layers& layers, const Blocks& blocks, Inde
 
   Field fraction = block.take("partial_rotary_factor");
   if (!fraction) fraction = top_level(layers, scope.family().fraction_keys, rule);
+  if (scope.speaks(Dialect::Loftr))
+    check_loftr_fraction(scope, std::exchange(fraction, Field(fraction.source(), nullptr)));
   const double default_fraction =
       rule != nullptr && rule->fraction != 0.0 ? rule->fraction : scope.model->fraction;
   // "proportional" pairs the whole head, and the fraction says how many pairs turn.

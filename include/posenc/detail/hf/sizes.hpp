@@ -26,7 +26,8 @@ inline Index split_head_dim(const Scope& scope) {
   const Field hidden = scope.first_of(family.hidden_keys);
   const Field heads = scope.first_of(family.heads_keys);
   const std::int64_t total = family.hidden_multiple * count_or(hidden, scope.model->hidden);
-  const std::int64_t width = total / count_or(heads, scope.model->heads);
+  std::int64_t width = total / count_or(heads, scope.model->heads);
+  if (scope.speaks(Dialect::Sam2)) width /= count_or(scope["memory_attention_downsample_rate"], 1);
   if (width < 2 || width > max_width) {
     hidden.fail(
         {"/ ", heads.path(), " gives head_dim ", width, ", but it must be from 2 to ", max_width});
@@ -195,6 +196,13 @@ inline void check_slice_fraction(const Scope& scope, const Field& fraction, Inde
   fraction.refuse({"but latent attention rotates all ", slice, " channels of its slice"});
 }
 
+/// EfficientLoFTR rotates all its heads as one, and states one axis's part of that in heads.
+inline void check_loftr_fraction(const Scope& scope, const Field& fraction) {
+  const std::int64_t heads = count_or(scope["num_attention_heads"], scope.model->heads);
+  if ((fraction ? fraction.positive() : 4.0) != static_cast<double>(heads) / 2.0)
+    fraction.fail({"must be half of the ", heads, " heads, or the model's code cannot run"});
+}
+
 /// `fraction` is the written one, if any.
 inline Index read_rotary_dim(const Scope& scope, Index head_dim, const Field& fraction,
                              double default_fraction) {
@@ -221,7 +229,8 @@ inline Index read_rotary_dim(const Scope& scope, Index head_dim, const Field& fr
     width.fail({"is ", width.shown(), " of ", head_dim, " channels, but ", fraction.path(), " is ",
                 fraction.shown(), "; remove the one that the weights were not trained with"});
   }
-  if (!cause && !is_sliced(scope)) refuse_unread_widths(scope, head_dim, rotary_dim);
+  if (!cause && !is_sliced(scope) && !scope.speaks(Dialect::Loftr))
+    refuse_unread_widths(scope, head_dim, rotary_dim);
   if (rotary_dim < 2 || rotary_dim > head_dim || rotary_dim % 2 != 0) {
     (cause ? cause : scope["head_dim"])
         .fail({"leaves ", rotary_dim, " of ", head_dim,

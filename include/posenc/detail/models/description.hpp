@@ -19,6 +19,7 @@
 #include "posenc/frequencies/sinusoidal_options.hpp"
 #include "posenc/models/tables.hpp"
 #include "posenc/models/unapplied.hpp"
+#include "posenc/positions/grid_positions.hpp"
 
 namespace posenc::detail::models {
 
@@ -29,6 +30,7 @@ struct Layer {
   std::optional<Index> rope{};  ///< An index into Description::ropes.
   Heads heads{};
   bool scales_queries = false;
+  std::optional<GridOptions> grid{};
 };
 
 struct AlibiBias {

@@ -14,10 +14,6 @@ inline constexpr Note halves_indexer{
     "indexer",
     "The sparse attention's indexer rotates its own queries and keys at the attention's "
     "frequencies, but pairs by halves, on the leading channels."};
-inline constexpr Note resized_table{
-    "position_embedding", "The tower also adds a learned table, which it fits to each image."};
-inline constexpr Note class_angles{"class_pos_emb",
-                                   "The class token turns by angles that are learned."};
 
 inline constexpr Family plain{};
 
@@ -326,31 +322,5 @@ inline constexpr Family hy_vl{.head_part = HeadPart::Latent,
                               .notes = {indexer},
                               .head_dim_keys = {"qk_rope_head_dim"},
                               .default_block = R"({"mrope_section": [12, 10, 10]})"};
-
-// Vision towers.
-
-constexpr Family tower(AxisLayout layout, Note note = {}, int first_position = 0,
-                       LayerPattern pattern = {}) {
-  return {.pattern = pattern,
-          .layout = layout,
-          .first_position = first_position,
-          .notes = {note},
-          .layers_keys = {"depth", "num_hidden_layers"},
-          .heads_keys = {"num_heads", "num_attention_heads"},
-          .head_dim_keys = {}};
-}
-
-inline constexpr Family vision = tower(AxisLayout::Axial);
-inline constexpr Family vision_table = tower(AxisLayout::Axial, resized_table);
-inline constexpr Family class_vit = tower(AxisLayout::Axial, class_angles);
-inline constexpr Family column_vit = tower(AxisLayout::AxialColumnFirst, resized_table);
-inline constexpr Family muse_vit = tower(AxisLayout::AxialColumnFirst, resized_table, 1);
-inline constexpr Family lfm3_vit = tower(AxisLayout::Axial, {}, 0, {.cycle = "fl", .first = "l"});
-inline constexpr Family video_vit = tower(AxisLayout::AxialWithTime);
-inline constexpr Family qwen2_vit{.layout = AxisLayout::Axial,
-                                  .layers_keys = vision.layers_keys,
-                                  .hidden_keys = {"embed_dim"},
-                                  .heads_keys = vision.heads_keys};
-inline constexpr Family pixtral{.layout = AxisLayout::AxialStaggered};
 
 }  // namespace posenc::detail::models::families

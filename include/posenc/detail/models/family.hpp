@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string_view>
 
 #include "posenc/core/pairing.hpp"
@@ -14,20 +15,29 @@ namespace posenc::detail::models {
 /// Which position axis turns each pair.
 enum class AxisLayout {
   OneAxis,
-  Blocked,           ///< t t h h w w
-  Alternating,       ///< t h w t h w
-  SpaceThenTime,     ///< h w h w t t, from sections in the order h, w, t
-  RowColumn,         ///< h w h w h w
-  Axial,             ///< h h h w w w, each axis over the whole range of frequencies
-  AxialStaggered,    ///< The same, with Pixtral's frequencies.
-  AxialColumnFirst,  ///< w w w h h h
-  AxialWithTime,     ///< t t h h w w, in equal thirds of a head
+  Blocked,             ///< t t h h w w
+  Alternating,         ///< t h w t h w
+  SpaceThenTime,       ///< h w h w t t, from sections in the order h, w, t
+  RowColumn,           ///< h w h w h w
+  Axial,               ///< h h h w w w, each axis over the whole range of frequencies
+  AxialStaggered,      ///< The same, with Pixtral's frequencies.
+  AxialColumnFirst,    ///< w w w h h h
+  AxialWithTime,       ///< t t h h w w, in equal thirds of a head
+  AxialRowThenColumn,  ///< h w h w h w, each axis over the whole range of frequencies
+  AxialColumnThenRow,  ///< w h w h w h, likewise
 };
 
-inline bool is_axial_layout(AxisLayout layout) {
-  return layout == AxisLayout::Axial || layout == AxisLayout::AxialStaggered ||
-         layout == AxisLayout::AxialColumnFirst || layout == AxisLayout::AxialWithTime;
-}
+/// These are the layouts of vision towers.
+inline bool is_axial_layout(AxisLayout layout) { return layout >= AxisLayout::Axial; }
+
+/// How a vision tower numbers its tokens. By default its patches come row by row.
+struct PatchGrid {
+  bool merges = false;   ///< They come by block of spatial_merge_size.
+  bool centred = false;  ///< Their coordinates are scaled to the image, as in DINOv3.
+  int tokens_before = 0;
+  int tokens_after = 0;
+  std::optional<int> registers{};  ///< The default of num_register_tokens, which also come before.
+};
 
 /// Which channels of a head the RoPE is given.
 enum class HeadPart {
@@ -105,10 +115,12 @@ enum class Dialect {
   Dbrx,
   DeepseekV4,
   Dots3,
+  Eomt,
   Gte,
   Hrm,
   Lfm2,
   Llama4,
+  Loftr,
   Longcat,
   Mimo,
   MiniMax,
@@ -121,6 +133,8 @@ enum class Dialect {
   Phi3Small,
   Qwen1,
   RecurrentGemma,
+  Sam2,
+  Sam3,
 };
 
 /// The spellings of one quantity. The first that a config has wins.
@@ -139,6 +153,8 @@ struct Family {
   HeadPart head_part = HeadPart::Whole;
   AxisLayout layout = AxisLayout::OneAxis;
   std::array<int, 3> sections{};  ///< The default mrope_section.
+  PatchGrid grid{};
+  int pairing_groups = 1;
   int first_position = 0;
   bool turns_backwards = false;
   bool yarn_keeps_magnitude = false;  ///< Its attention factor is 1.

@@ -29,7 +29,8 @@ inline Frequencies checked_frequencies(const Origin& origin, const Rotary& rotar
 /// Whether two RoPEs give the same results, however their options are spelt. A scaling that depends
 /// on the length differs from another either within its trained length or far past it.
 inline bool turn_alike(const Origin& origin, const Rotary& a, const Rotary& b) {
-  if (a.head_dim != b.head_dim || a.pairing != b.pairing || a.options.base != b.options.base)
+  if (a.head_dim != b.head_dim || a.pairing != b.pairing || a.options.base != b.options.base ||
+      a.options.pairing_groups != b.options.pairing_groups)
     return false;
   const auto alike_at = [&](std::optional<std::int64_t> length) {
     const Frequencies one = checked_frequencies(origin, a, length);

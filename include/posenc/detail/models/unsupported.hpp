@@ -1,4 +1,4 @@
-// ModelType types that are known and refused, whatever pairing the caller gives.
+// Model types that are known and refused, whatever pairing the caller gives.
 #pragma once
 
 #include <span>
@@ -29,15 +29,9 @@ inline constexpr Unsupported unsupported[] = {
      "is ChatGLM-6B, which pairs channels within each of two axes' halves of the head"},
     {"clvp_encoder", "rotates values as well as queries and keys"},
     {"cohere_compass_text", "reorders its frequencies by position axis"},
-    {"dinov3_vit eomt_dinov3 sapiens2", "rotates by patch coordinates scaled to the image"},
-    {"edgetam_video efficientloftr llama4_vision_model sam2_video sam3_tracker_video "
-     "sam3_vit_model",
-     "rotates by a feature grid that its own code lays out"},
     {"falcon_perception",
      "rotates part of each head by image coordinates, in directions that its weights hold"},
-    {"gemma4_vision", "pairs channels within each axis's half of the head"},
     {"hunyuan_vl_text vjepa2", "can turn the two channels of a pair by different angles"},
-    {"kimi_k25_vision", "alternates column and row, on weights that are permuted when loaded"},
     {"lightglue", "learns its angles from keypoint coordinates"},
     {"mistral_large4 mistral_large4_text",
      "learns its frequencies, so the weights hold them and the config does not"},

@@ -17,19 +17,29 @@ struct HeadShape {
 
   /// The pairs that turn, in order. The others are still, and are not touched: even a rotation by
   /// nothing would let an infinity spoil its partner.
+  /// No range crosses from one group into the next.
   std::span<const Range> turning{};
 
+  Index group = pairs;  // how many pairs each of `RoPEOptions::pairing_groups` has
+
   [[nodiscard]] Index spacing() const { return pair_spacing(pairing); }
-  [[nodiscard]] Index partner() const { return partner_distance(pairing, pairs); }
+  [[nodiscard]] Index partner() const { return partner_distance(pairing, group); }
+
+  /// A pair's first channel. Under Halves, the second channels of earlier groups lie before it.
+  [[nodiscard]] Index channel_of(Index pair) const {
+    if (pair < group || pairing == Pairing::Interleaved) return pair * spacing();
+    return pair + pair / group * group;
+  }
 };
 
-/// Sets `ranges` to the stretches of pairs for which `turns(pair)` holds.
+/// Sets `ranges` to the stretches of pairs for which `turns(pair)` holds, within each group.
 template <class Turns>
-void find_turning_pairs(std::vector<Range>& ranges, Index pairs, const Turns& turns) {
+void find_turning_pairs(std::vector<Range>& ranges, Index pairs, Index group, const Turns& turns) {
   ranges.clear();
   for (Index pair = 0; pair < pairs; ++pair) {
     if (!turns(pair)) continue;
-    if (ranges.empty() || ranges.back().end() != pair) ranges.push_back({pair, 0});
+    if (ranges.empty() || ranges.back().end() != pair || pair % group == 0)
+      ranges.push_back({pair, 0});
     ++ranges.back().count;
   }
 }

@@ -65,7 +65,7 @@ struct Operand {
   [[nodiscard]] POSENC_DETAIL_INLINE PairBlock<S, D> block(const HeadShape& shape,
                                                            const Piece& piece, Range heads,
                                                            Range pairs, bool backward) const {
-    const Index channel = offset + pairs.first * shape.spacing();
+    const Index channel = offset + shape.channel_of(pairs.first);
     return {pairs_in(source, shape, piece.source_row, heads.first, channel),
             pairs_in(destination, shape, piece.destination_row, heads.first, channel),
             piece.count,

@@ -29,11 +29,14 @@ template <class S, class D>
 void copy_still_channels(const HeadShape& shape, const Operand<S, D>& x, const Piece& piece) {
   Index done = 0;
   const int sides = shape.pairing == Pairing::Halves ? 2 : 1;
-  for (int side = 0; side < sides; ++side) {
-    for (const Range pairs : shape.turning) {
-      const Index first = x.offset + side * shape.pairs + pairs.first * shape.spacing();
-      copy_channels(x, piece, {done, first - done});
-      done = first + pairs.count * shape.spacing();
+  for (Index group = 0; group < shape.pairs; group += shape.group) {
+    for (int side = 0; side < sides; ++side) {
+      for (const Range pairs : shape.turning) {
+        if (pairs.first < group || pairs.first >= group + shape.group) continue;
+        const Index first = x.offset + shape.channel_of(pairs.first) + side * shape.partner();
+        copy_channels(x, piece, {done, first - done});
+        done = first + pairs.count * shape.spacing();
+      }
     }
   }
   copy_channels(x, piece, {done, x.source.channels - done});

@@ -170,7 +170,7 @@ class PreparedAngles {
     for (C& value : table_) drop_nan_payload(value);
     // Tables do not say which pairs are still, but such a pair has the angle 0 in every row. The
     // last row is asked too, or a lone token at position 0 would make every pair look still.
-    find_turning_pairs(turning_, table.rows == 0 ? 0 : pairs, [&](Index pair) {
+    find_turning_pairs(turning_, table.rows == 0 ? 0 : pairs, pairs, [&](Index pair) {
       bool turns = !is_identity(load_one(cos.at(table_rows - 1, pair)),
                                 load_one(sin.at(table_rows - 1, pair)));
       for (Index token = 0; token < table.rows && !turns; ++token)
@@ -205,8 +205,7 @@ class PreparedAngles {
     AlignedVector<C> table = grown(table_, angles);
     std::vector<Position> kept =
         grown(positions_, (std::max)(positions, static_cast<std::size_t>(size.tokens)));
-    std::vector<Range> turning =
-        grown(turning_, static_cast<std::size_t>(size.shape.pairs + 1) / 2);
+    std::vector<Range> turning = grown(turning_, static_cast<std::size_t>(size.shape.pairs));
     if (table.capacity() > 0) table_.swap(table);
     if (kept.capacity() > 0) positions_.swap(kept);
     if (turning.capacity() > 0) turning_.swap(turning);

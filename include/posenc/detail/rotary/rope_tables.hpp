@@ -20,16 +20,18 @@ struct RoPETables {
         frequencies(std::move(computed)),
         axis_map(options.axes, frequencies.per_pair.size()),
         axes{axis_map.used, axis_map.declared},
-        angles(frequencies.per_pair, axis_map.of_pair),
-        all_pairs{0, angles.pairs()} {
+        angles(frequencies.per_pair, axis_map.of_pair) {
     check_pairing("RoPE", layout);
     checked_target("RoPE");
-    find_turning_pairs(moving_pairs, angles.pairs(), [this](Index pair) {
+    const Index pairs = angles.pairs();
+    const Index group = pairs / options.pairing_groups;
+    find_turning_pairs(all_pairs, pairs, group, [](Index) { return true; });
+    find_turning_pairs(moving_pairs, pairs, group, [this](Index pair) {
       return frequencies.per_pair[static_cast<std::size_t>(pair)] != 0.0;
     });
-    shifted = {width, all_pairs.count, layout, moving_pairs};
+    shifted = {width, pairs, layout, moving_pairs, group};
     shape = shifted;
-    if (frequencies.attention_factor != 1.0) shape.turning = {&all_pairs, 1};
+    if (frequencies.attention_factor != 1.0) shape.turning = all_pairs;
   }
 
   RoPETables(const RoPETables&) = delete;  // it points into itself
@@ -41,7 +43,7 @@ struct RoPETables {
   AxisMap axis_map;
   AxisCount axes;
   AngleTables<C> angles;
-  Range all_pairs;
+  std::vector<Range> all_pairs;
   std::vector<Range> moving_pairs;
 
   // A pair with no frequency is still, unless the rotation also scales, which a shift does not.
