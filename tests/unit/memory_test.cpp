@@ -1,5 +1,8 @@
 // Promise 3: no allocation, and a bounded stack.
+#include <atomic>
+#include <chrono>
 #include <posenc/executors/eigen_thread_pool.hpp>
+#include <thread>
 
 #include "support/allocations.hpp"
 #include "support/matrices.hpp"
@@ -75,12 +78,38 @@ TEST(Allocations, AreSeen) {
 #endif
 }
 
+/// Under MinGW, a thread's `thread_local` variables and each mutex are allocated on their first
+/// use. This takes a pool through all of its own, without the adapter: every thread starts, works
+/// and goes to sleep, and every queue is picked, which happens at random.
+void finish_starting([[maybe_unused]] Eigen::ThreadPool& pool) {
+#ifdef _WIN32
+  for (int round = 0; round < 32; ++round) {
+    std::atomic<int> started = 0;
+    std::atomic<int> finished = 0;
+    for (int thread = 0; thread < pool.NumThreads(); ++thread) {
+      pool.Schedule([&] {
+        ++started;
+        while (started < pool.NumThreads()) std::this_thread::yield();
+        ++finished;
+      });
+    }
+    while (finished < pool.NumThreads()) std::this_thread::yield();
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+#endif
+}
+
 TEST(Allocations, ThePoolAdapterMakesNone) {
   Eigen::ThreadPool pool(2);
+  finish_starting(pool);
   const RoPE<float> rope(64, Pairing::Halves);
   Floats x = uniform(512, 512);
   EXPECT_EQ(allocations_in([&] { rope.apply(x, starting_at(0), {}, ThreadPoolExecutor(pool)); }),
             0);
+  const auto second_is_late = [](int part) {
+    if (part == 1) std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  };
+  EXPECT_EQ(allocations_in([&] { ThreadPoolExecutor(pool).run(2, second_is_late); }), 0);
 }
 
 TEST(Allocations, ALargeTemporaryAdapterMakesNone) {

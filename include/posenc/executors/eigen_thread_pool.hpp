@@ -3,14 +3,7 @@
 
 #include "posenc/executors/executor.hpp"
 // After the check for C++20.
-#include <Eigen/Core>
-#include <atomic>
-#include <thread>
-#if __has_include(<Eigen/ThreadPool>)
-#include <Eigen/ThreadPool>
-#else
-#include <unsupported/Eigen/CXX11/ThreadPool>
-#endif
+#include "posenc/detail/threads/eigen_pool.hpp"
 
 namespace posenc {
 
@@ -29,21 +22,17 @@ class ThreadPoolExecutor {
   void run(int parts, Task task) const {
     struct Shared {
       Task task;
-      std::atomic<int> running;
-      Eigen::Barrier finished;
-    } shared{task, parts - 1, Eigen::Barrier(static_cast<unsigned>(parts - 1))};
+      detail::Countdown others;
+    } shared{task, detail::Countdown(parts - 1)};
     for (int part = 1; part < parts; ++part) {
       // Two words fit inside a std::function, so this does not allocate.
       pool_->Schedule([&shared, part] {
         shared.task(part);
-        --shared.running;
-        shared.finished.Notify();
+        shared.others.finish_one();
       });
     }
     task(0);
-    // The parts are equal, so the others end soon, and sleeping would cost more than they do.
-    for (int turn = 0; turn < 200 && shared.running > 0; ++turn) std::this_thread::yield();
-    shared.finished.Wait();
+    shared.others.wait();
   }
 
  private:
