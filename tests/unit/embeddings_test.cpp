@@ -39,6 +39,33 @@ TEST(Sinusoidal, ShiftsByAMatrixAndDotsByOffset) {
   }
 }
 
+TEST(Sinusoidal, EmbedsAFractionalTimestep) {
+  const SinusoidalPE<float> timestep(256, {.layout = Pairing::Halves, .cosine_first = true});
+  Floats x(1, 256);
+  timestep.fill(x, std::vector<float>{981.5F});
+  EXPECT_NEAR(x(0), std::cos(981.5), 5e-7);
+  EXPECT_NEAR(x(64), std::cos(9.815), 5e-7);
+  EXPECT_NEAR(x(128), std::sin(981.5), 5e-7);
+}
+
+TEST(Sinusoidal, ShiftsAndScalesItsFrequencies) {
+  const SinusoidalPE<double> pe(7, {.base = 32, .frequency_shift = 0.5, .scale = 1000});
+  ASSERT_EQ(pe.frequencies().size(), 3U);
+  EXPECT_NEAR(pe.frequencies()[0], 1000, 1e-12);
+  EXPECT_NEAR(pe.frequencies()[1], 250, 1e-12);
+  EXPECT_NEAR(pe.frequencies()[2], 62.5, 1e-12);
+}
+
+TEST(Sinusoidal, ShiftsOfZeroAndOneAreTheTwoSpacings) {
+  const auto table = [](const SinusoidalOptions& options) {
+    return SinusoidalPE<double>(12, options).table(40);
+  };
+  EXPECT_TRUE(same_bits(table({.frequency_shift = 0}), table({})));
+  const Doubles inclusive = table({.spacing = Spacing::Inclusive});
+  EXPECT_TRUE(same_bits(table({.frequency_shift = 1}), inclusive));
+  EXPECT_TRUE(same_bits(table({.spacing = Spacing::Inclusive, .frequency_shift = 1}), inclusive));
+}
+
 TEST(Sinusoidal, HasAnEmptyTable) { EXPECT_EQ(SinusoidalPE<float>(16).table(0).rows(), 0); }
 
 TEST(Sinusoidal, GridNeedsFourEqualParts) {
@@ -169,6 +196,22 @@ TEST(Learned, AntialiasesAsPyTorchDoes) {
                row_of({4.597331F, 3.837296F, 3.821443F, 4.559711F, 2.983663F, 2.919659F, 3.917628F,
                        5.351928F}),
                1e-5));
+}
+
+TEST(Learned, ResizesAGridBilinearly) {
+  const LearnedPE<float> pe(row_of({0, 4, 8, 12}).transpose());
+  const auto bilinear = Interpolation::Bilinear;
+  EXPECT_EQ(column_of(pe.resized_grid({2, 2}, {1, 4}, {.interpolation = bilinear})),
+            row_of({4, 5, 7, 8}));
+  EXPECT_EQ(column_of(pe.resized_grid({2, 2}, {3, 3},
+                                      {.interpolation = bilinear, .align_corners = true})),
+            row_of({0, 2, 4, 4, 6, 8, 8, 10, 12}));
+}
+
+TEST(Learned, ListsAGridByBlocks) {
+  const LearnedPE<float> pe(row_of({0, 1, 2, 3, 4, 5, 6, 7}).transpose());
+  EXPECT_EQ(column_of(pe.resized_grid({2, 4}, {2, 4}, {.merge = 2})),
+            row_of({0, 1, 4, 5, 2, 3, 6, 7}));
 }
 
 template <class T>

@@ -48,6 +48,16 @@ TEST(PositionBuilder, PutsTextAfterAnImage) {
   EXPECT_EQ(prompt.next(), 16);
 }
 
+TEST(PositionBuilder, RoundsFrameTimesAsPyTorchDoesIfAsked) {
+  // (torch.arange(4) * (2 * torch.tensor(2 / 1.2))).long() is 0, 3, 6, 10. This is its step.
+  PatchOptions video{.frames = 4, .frame_step = 0x1.aaaaaap+1};
+  EXPECT_EQ(PositionBuilder(3).append_grid({1, 1}, video).next(), 10);
+  video.float_times = true;
+  EXPECT_EQ(ids_of(PositionBuilder(3).append_grid({1, 1}, video)),
+            (Ids{0, 0, 0, 3, 0, 0, 6, 0, 0, 10, 0, 0}));
+  EXPECT_EQ(PositionBuilder(3).append_grid({1, 1}, video).next(), 11);
+}
+
 TEST(PositionBuilder, AppendsNothingOnAnError) {
   PositionBuilder builder;
   builder.append_run(4, 1);

@@ -6,6 +6,7 @@
 
 #include "posenc/core/matrix.hpp"
 #include "posenc/detail/eigen/weights.hpp"
+#include "posenc/detail/positions/merge_order.hpp"
 #include "posenc/detail/positions/patches.hpp"
 #include "posenc/detail/tables/gaussian.hpp"
 #include "posenc/detail/tables/lookup.hpp"
@@ -17,49 +18,98 @@
 
 namespace posenc {
 
-/// The position that selects a learned table's padding row.
+/// The position that selects a learned table's padding row. It is -1.
 inline constexpr std::int64_t padding_position = detail::TableLookup::padding_position;
 
+/// The rows that a checkpoint reserves at the top of its table.
 struct LearnedOptions {
   Index row_offset = 0;                ///< The row of position 0: 2 in BART, OPT and RoBERTa.
   std::optional<Index> padding_row{};  ///< The row of `padding_position`, below `row_offset`.
 };
 
+/// How `LearnedPE::random` draws its weights.
 struct RandomInit {
-  std::uint64_t seed = 0;
-  double stddev = 0.02;
+  std::uint64_t seed = 0;  ///< The same seed gives the same weights.
+  double stddev = 0.02;    ///< The standard deviation, which must be positive.
 };
 
+/// How `LearnedPE::resized` samples the old table.
 struct ResizeOptions {
-  bool align_corners = false;  ///< Keep the first and last rows exactly.
+  bool align_corners = false;  ///< Keeps the first and last rows exactly.
 };
 
+/// How a grid is read between its patches. This is the `mode` of PyTorch's `interpolate`.
+enum class Interpolation {
+  Bicubic,  ///< From the nearest 4 x 4 patches, as in ViT, CLIP and DINOv2.
+  Bilinear  ///< From the nearest 2 x 2 patches, as in Qwen3-VL and SigLIP 2.
+};
+
+/// How `LearnedPE::resized_grid` samples the old grid and lists the new one. `antialias`,
+/// `interpolation` and `align_corners` mean what they do in PyTorch's `interpolate`.
 struct GridResizeOptions {
-  Index class_rows = 0;  ///< Positions before the patches, which are kept as they are.
+  /// The positions before the patches, such as a class token's. They are kept as they are.
+  Index class_rows = 0;
+
+  /// Widens the filter when shrinking, so that every old patch counts. It also changes the bicubic
+  /// kernel, so it matters when enlarging too.
   bool antialias = false;
+
+  /// The filter.
+  Interpolation interpolation = Interpolation::Bicubic;
+
+  /// Puts the corner patches of the new grid on those of the old one. Otherwise the outer edges of
+  /// the two grids meet. With `antialias`, it changes only the distance between the samples.
+  bool align_corners = false;
+
+  /// Lists the new patches by blocks of `merge` x `merge`, as Qwen3-VL's vision tower takes them,
+  /// and as `PatchOptions::merge` does. It must divide both sides of the new grid.
+  Index merge = 1;
 };
 
-/// A trained table with one row a position: x[t] += weights[row_offset + position of t].
+/// A trained table with one row per position: x[t] += weights[row_offset + position of t].
+///
+/// \tparam T The type of the weights: `float`, `double`, `Eigen::half` or `Eigen::bfloat16`. The
+///   16-bit types are computed in `float`.
 template <class T>
 class LearnedPE {
   static_assert(detail::check_scalar<T>());
 
  public:
+  /// The type of the weights.
   using Scalar = T;
+
+  /// It is added to the embeddings.
   static constexpr ActsOn acts_on = ActsOn::Embeddings;
 
-  /// Copies the weights.
+  /// Makes an encoder that owns a copy of the weights.
+  ///
+  /// \param weights The checkpoint's table of rows x dim, with any reserved rows.
+  /// \param options Which rows are reserved.
+  /// \throws Error If the table is empty or more than 65,536 wide, if `row_offset` is not one of
+  /// its
+  ///   rows, or if `padding_row` is not before `row_offset`.
   template <class Matrix>
   explicit LearnedPE(const Eigen::DenseBase<Matrix>& weights, const LearnedOptions& options = {})
       : LearnedPE(Weights::copy("LearnedPE", weights), options) {}
 
-  /// Borrows the weights, which must outlive the encoder. It sees changes to them.
+  /// Makes an encoder that borrows the weights, and so sees later changes to them.
+  ///
+  /// \param weights A matrix, map or block of rows x dim, whose memory must outlive the encoder.
+  /// \param options Which rows are reserved.
+  /// \throws Error If the table is empty or more than 65,536 wide, if `row_offset` is not one of
+  /// its
+  ///   rows, or if `padding_row` is not before `row_offset`.
   template <class Matrix>
   [[nodiscard]] static LearnedPE view(Matrix&& weights, const LearnedOptions& options = {}) {
     return LearnedPE(Weights::borrow("LearnedPE::view", std::forward<Matrix>(weights)), options);
   }
 
-  /// Normally distributed weights with mean 0.
+  /// Makes an encoder with normally distributed weights of mean 0, to train from.
+  ///
+  /// \param max_positions The number of rows, at least 1.
+  /// \param dim The width of a row, from 1 to 65,536.
+  /// \param init The seed and the standard deviation.
+  /// \throws Error If a size is out of range, or `stddev` is not positive and finite.
   [[nodiscard]] static LearnedPE random(Index max_positions, Index dim,
                                         const RandomInit& init = {}) {
     const char* call = "LearnedPE::random";
@@ -72,7 +122,16 @@ class LearnedPE {
     return LearnedPE(std::move(weights), {});
   }
 
-  /// Adds each position's row to x: a matrix of tokens x dim, or a `TensorView` with one head.
+  /// Adds each position's row to `x`, in place and without allocating.
+  ///
+  /// \param x A writable matrix of tokens x `dim()`, or a `TensorView` with one head.
+  /// \param positions One whole position per token, from 0 to `max_positions() - 1`, or
+  ///   `padding_position` if there is a padding row. For a tensor, they are either shared by all
+  ///   sequences or given for batch x tokens.
+  /// \param executor The threads to share the rows among. By default the calling thread does all.
+  /// \throws Error If the shape of `x` or the number of positions is wrong, if a position is
+  ///   fractional or outside the table, or if `x` overlaps the positions or the weights. Nothing is
+  ///   written then.
   template <class X>
   void apply(X&& x, Positions positions, detail::ThreadsRef executor = {}) const {
     const char* call = "LearnedPE::apply";
@@ -80,14 +139,24 @@ class LearnedPE {
     lookup(call, view, positions).add_rows(call, weights_.view(), view, executor);
   }
 
+  /// Does what `apply` does, under the name that generic code calls on any encoder.
+  ///
+  /// \copydetails apply
   template <class X>
   void encode_embeddings(X&& x, Positions positions, detail::ThreadsRef executor = {}) const {
     apply(x, positions, executor);
   }
 
-  /// Adds each row of d_x to its position's row of d_weights, which has the shape of the weights.
-  /// Repeated positions sum, in float if d_weights is 16-bit, which may allocate. The padding row
-  /// is not trained, and gets nothing.
+  /// Adds each row of `d_x` to its position's row of `d_weights`, which is the backward pass of
+  /// `apply`. Repeated positions sum. If `d_weights` is 16-bit they sum in `float`, which may
+  /// allocate. The padding row is not trained, and gets nothing.
+  ///
+  /// \param d_weights The gradient of the weights so far, in the shape of `weights()`.
+  /// \param d_x The gradient of `apply`'s result: tokens x `dim()`, or a `TensorView` with one
+  /// head. \param positions The positions that `apply` was given. \throws Error If a shape or the
+  /// number of positions is wrong, if a position is fractional or
+  ///   outside the table, or if `d_weights` overlaps `d_x` or the positions. Nothing is written
+  ///   then.
   template <class DWeights, class DX>
   void accumulate_gradient(DWeights&& d_weights, const DX& d_x, Positions positions) const {
     const char* call = "LearnedPE::accumulate_gradient";
@@ -97,54 +166,81 @@ class LearnedPE {
     lookup(call, gradient, positions).add_gradient(call, gradient, sums);
   }
 
-  /// A table for another number of positions, by linear interpolation.
+  /// Returns an encoder for another number of positions, by linear interpolation. It owns its
+  /// weights, and has the same reserved rows.
+  ///
+  /// \param new_positions The `max_positions()` of the result, at least 1.
+  /// \param options Whether the first and last rows are kept.
+  /// \throws Error If `new_positions` is below 1, or the table would be too large to address.
   [[nodiscard]] LearnedPE resized(Index new_positions, const ResizeOptions& options = {}) const {
     const char* call = "LearnedPE::resized";
     Weights::check_size(call, new_positions, dim());
     if (new_positions == max_positions()) return LearnedPE(weights(), options_);
     return resampled(call, options_.row_offset, new_positions, [&](auto from, auto to) {
-      const auto taps = detail::taps_for_each(new_positions, [&](Index index) {
-        return detail::linear_taps(index, max_positions(), new_positions, options.align_corners);
-      });
-      detail::resample_rows(from, taps, to);
+      const detail::Sampling sampling{max_positions(), new_positions, options.align_corners};
+      detail::resample_rows(from, detail::taps_for_each(sampling, detail::linear_taps), to);
     });
   }
 
-  /// A table for another grid of patches, by bicubic interpolation.
+  /// Returns an encoder for another grid of patches, resized as by PyTorch's `interpolate`. It owns
+  /// its weights, and has the same reserved rows and class rows. Sums are taken in `double`.
+  ///
+  /// \param from The grid that this table lists row by row, after its class rows.
+  /// \param to The new grid, in patches. Each side is from 1 to 65,536.
+  /// \param options The class rows, the filter, and the order of the new patches.
+  /// \return An encoder with `class_rows + to.rows * to.cols` positions.
+  /// \throws Error If a side or an option is out of range, if `class_rows` and `from` do not make
+  ///   up `max_positions()`, or if `merge` does not divide both sides of `to`.
   [[nodiscard]] LearnedPE resized_grid(Grid from, Grid to,
                                        const GridResizeOptions& options = {}) const {
     const char* call = "LearnedPE::resized_grid";
     const std::int64_t new_patches = detail::checked_patches(call, to);
     detail::require_at_least(call, "class_rows", options.class_rows, 0);
+    detail::require_enumerator(call, "interpolation must be Bicubic or Bilinear",
+                               options.interpolation, Interpolation::Bilinear);
+    detail::check_merge(call, to, options.merge);
     const Index positions = max_positions();
     if (detail::checked_patches(call, from) != positions - options.class_rows) {
       detail::fail(call,
                    {"class_rows and the old grid must make up the table's ", positions,
                     " positions, got ", options.class_rows, " and ", from.rows, " x ", from.cols});
     }
-    if (from.rows == to.rows && from.cols == to.cols) return LearnedPE(weights(), options_);
     const auto axis = [&](Index old_size, Index new_size) {
-      return detail::ResampledAxis{old_size, detail::taps_for_each(new_size, [&](Index index) {
-                                     return detail::cubic_taps(index, old_size, new_size,
-                                                               options.antialias);
-                                   })};
+      const detail::Sampling sampling{old_size, new_size, options.align_corners};
+      return detail::ResampledAxis{old_size, detail::taps_for_each(sampling, filter_for(options))};
     };
     const Index kept_rows = options_.row_offset + options.class_rows;
-    return resampled(call, kept_rows, new_patches, [&](auto old_grid, auto new_grid) {
-      detail::resample_grid(old_grid, axis(from.rows, to.rows), axis(from.cols, to.cols), new_grid);
+    LearnedPE row_by_row = resampled(call, kept_rows, new_patches, [&](auto old_grid, auto grid) {
+      if (from.rows == to.rows && from.cols == to.cols) {
+        detail::copy_elements(old_grid, grid);
+      } else {
+        detail::resample_grid(old_grid, axis(from.rows, to.rows), axis(from.cols, to.cols), grid);
+      }
+    });
+    if (options.merge == 1) return row_by_row;
+    return row_by_row.resampled(call, kept_rows, new_patches, [&](auto grid, auto blocks) {
+      detail::copy_in_merge_order(grid, to, options.merge, blocks);
     });
   }
 
-  /// Positions run from 0 to `max_positions() - 1`.
+  /// Returns how many positions the table holds, without its reserved rows. They count from 0.
   [[nodiscard]] Index max_positions() const { return weights_.rows() - options_.row_offset; }
+
+  /// Returns the number of channels in a row.
   [[nodiscard]] Index dim() const { return weights_.cols(); }
+
+  /// Returns the options that the encoder was made with.
   [[nodiscard]] LearnedOptions options() const { return options_; }
 
-  /// A read-only Eigen map of the whole table, reserved rows included.
+  /// Returns a read-only Eigen map of the whole table, reserved rows included.
   [[nodiscard]] auto weights() const& { return weights_.map(); }
+
+  /// A temporary encoder does not lend its weights.
   void weights() const&& = delete;  // the map would outlive this temporary
 
-  /// A writable one, if the encoder owns its weights.
+  /// Returns a writable Eigen map of the whole table. Copies of the encoder do not see the changes.
+  ///
+  /// \throws Error If the encoder borrows its weights.
   [[nodiscard]] Eigen::Map<RowMatrix<T>> mutable_weights() & {
     return weights_.mutable_map("LearnedPE::mutable_weights");
   }
@@ -172,6 +268,12 @@ class LearnedPE {
             weights_.rows(),
             options_.row_offset,
             options_.padding_row};
+  }
+
+  static detail::Filter filter_for(const GridResizeOptions& options) {
+    if (options.interpolation == Interpolation::Bilinear)
+      return options.antialias ? detail::antialiased_linear_taps : detail::linear_taps;
+    return options.antialias ? detail::antialiased_cubic_taps : detail::cubic_taps;
   }
 
   /// Keeps the first rows, and has `resample(from, to)` make the others.

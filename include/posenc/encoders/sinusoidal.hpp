@@ -19,24 +19,50 @@ namespace posenc {
 ///
 ///     PE(p, 2i) = sin(p * frequencies()[i])      PE(p, 2i + 1) = cos(p * frequencies()[i])
 ///
-/// An encoder is immutable, and copies share its tables.
+/// `SinusoidalOptions` gives the variants of other models, and the timestep embeddings of diffusion
+/// models. Rows are computed on demand, so there is no length to configure. An encoder is
+/// immutable, and copies share its tables.
+///
+/// \tparam T `float`, `double`, `Eigen::half` or `Eigen::bfloat16`. The 16-bit types are computed
+///   in `float`, and a `float` encoder takes 16-bit data too.
 template <class T>
 class SinusoidalPE {
   static_assert(detail::check_scalar<T>());
 
  public:
+  /// The type of the matrices that this encoder returns.
   using Scalar = T;
+
+  /// It is added to the embeddings.
   static constexpr ActsOn acts_on = ActsOn::Embeddings;
 
+  /// Makes an encoder whose rows have `dim` channels.
+  ///
+  /// \param dim The width of a row, from 1 to 65,536. It is at least 2 with a `frequency_shift`,
+  ///   and at least 4 with `Spacing::Inclusive`.
+  /// \param options The frequencies and the order of the channels.
+  /// \throws Error If `dim` or an option is out of range, if two options contradict each other, or
+  ///   if a frequency comes to more than 4,096 radians per position.
   explicit SinusoidalPE(Index dim, const SinusoidalOptions& options = {})
       : writer_(std::make_shared<const Writer>(dim, options)) {}
 
-  // A move copies, so that no encoder is ever left empty.
+  /// Shares the other encoder's tables. A move does the same, so no encoder is ever left empty.
   SinusoidalPE(const SinusoidalPE&) = default;
+
+  /// Shares the other encoder's tables, and lets go of its own.
   SinusoidalPE& operator=(const SinusoidalPE&) = default;
+
+  /// The tables are freed with the last copy.
   ~SinusoidalPE() = default;
 
-  /// x += PE, for a matrix of tokens x dim, or a `TensorView` with one head.
+  /// Adds each position's row to `x`, in place and without allocating.
+  ///
+  /// \param x A writable matrix of tokens x `dim()`, or a `TensorView` with one head.
+  /// \param positions One position per token, on one axis. They may be negative or fractional. For
+  ///   a tensor, they are either shared by all sequences or given for batch x tokens.
+  /// \param executor The threads to share the rows among. By default the calling thread does all.
+  /// \throws Error If the shape of `x` or the number of positions is wrong, if a position is not
+  ///   finite or not within ±2^62, or if the positions lie inside `x`. Nothing is written then.
   template <class X>
   void apply(X&& x, Positions positions, detail::ThreadsRef executor = {}) const {
     const char* call = "SinusoidalPE::apply";
@@ -44,7 +70,10 @@ class SinusoidalPE {
                                                 executor);
   }
 
-  /// x = PE.
+  /// Overwrites `x` with each position's row, without allocating. This is the call for a timestep
+  /// embedding, whose positions are the timesteps.
+  ///
+  /// \copydetails apply
   template <class X>
   void fill(X&& x, Positions positions, detail::ThreadsRef executor = {}) const {
     const char* call = "SinusoidalPE::fill";
@@ -52,19 +81,32 @@ class SinusoidalPE {
                                                    positions, executor);
   }
 
+  /// Does what `apply` does, under the name that generic code calls on any encoder.
+  ///
+  /// \copydetails apply
   template <class X>
   void encode_embeddings(X&& x, Positions positions, detail::ThreadsRef executor = {}) const {
     apply(x, positions, executor);
   }
 
-  /// The rows for positions 0 to `positions - 1`.
+  /// Returns the rows of positions 0 to `positions - 1` as a new matrix.
+  ///
+  /// \param positions The number of rows, which may be 0.
+  /// \return A matrix of `positions` x `dim()`.
+  /// \throws Error If `positions` is negative, or the matrix would be too large to address.
   [[nodiscard]] RowMatrix<T> table(Index positions) const {
     RowMatrix<T> rows = detail::new_matrix<T>("SinusoidalPE::table", "positions", positions, dim());
     fill(rows, starting_at(0));
     return rows;
   }
 
-  /// The dim x dim matrix R with PE(p + offset) = R * PE(p) at every p, for PE as a column.
+  /// Returns the matrix R with PE(p + offset) = R * PE(p) at every p, for PE as a column. The row
+  /// of zeros at `padding_row` is the one exception.
+  ///
+  /// \param offset A distance in positions, which may be negative or fractional.
+  /// \return A rotation of `dim()` x `dim()`.
+  /// \throws Error If a sine lacks its cosine, as at an odd width with the paper's frequencies, or
+  ///   if `offset` is not finite or not within ±2^62.
   template <detail::PositionNumber Number>
   [[nodiscard]] RowMatrix<T> shift_matrix(const Number& offset) const {
     const char* call = "SinusoidalPE::shift_matrix";
@@ -72,19 +114,23 @@ class SinusoidalPE {
     RowMatrix<T> matrix = detail::new_matrix<T>(call, "dim", dim(), dim());
     matrix.setIdentity();
     const auto rounded = [](double value) { return static_cast<T>(static_cast<C>(value)); };
-    const Pairing layout = options().layout;
-    Eigen::Index sine = 0;
-    for (const double angle : angles) {
-      const auto cosine = sine + detail::eigen_index(detail::partner_distance(layout, pairs()));
+    for (Index pair = 0; pair < pairs(); ++pair) {
+      const double angle = angles[static_cast<std::size_t>(pair)];
+      const Eigen::Index sine = detail::eigen_index(writer_->sine_channel(pair));
+      const Eigen::Index cosine = detail::eigen_index(writer_->cosine_channel(pair));
       matrix(sine, sine) = matrix(cosine, cosine) = rounded(std::cos(angle));
       matrix(sine, cosine) = rounded(std::sin(angle));
       matrix(cosine, sine) = rounded(-std::sin(angle));
-      sine += detail::eigen_index(detail::pair_spacing(layout));
     }
     return matrix;
   }
 
-  /// PE(p) . PE(p + offset), which is the sum of cos(offset * frequency) at every p.
+  /// Returns the dot product of PE(p) and PE(p + offset). It is the sum of cos(offset * frequency),
+  /// and so is the same at every p, unless one of the two is `padding_row`.
+  ///
+  /// \param offset A distance in positions, which may be negative or fractional.
+  /// \throws Error If a sine lacks its cosine, as at an odd width with the paper's frequencies, or
+  ///   if `offset` is not finite or not within ±2^62.
   template <detail::PositionNumber Number>
   [[nodiscard]] double dot_at_offset(const Number& offset) const {
     double sum = 0.0;
@@ -93,11 +139,17 @@ class SinusoidalPE {
     return sum;
   }
 
+  /// Returns the number of channels in a row.
   [[nodiscard]] Index dim() const { return writer_->dim(); }
+
+  /// Returns the options that the encoder was made with.
   [[nodiscard]] SinusoidalOptions options() const { return writer_->options(); }
 
-  /// Each sine's frequency, in radians per position.
+  /// Returns each sine's frequency (`inv_freq`) in radians per position, with `scale` included. The
+  /// span is valid for as long as this encoder holds its tables.
   [[nodiscard]] std::span<const double> frequencies() const& { return writer_->frequencies(); }
+
+  /// A temporary encoder does not lend its frequencies.
   void frequencies() const&& = delete;  // the span would outlive this temporary
 
  private:

@@ -5,41 +5,75 @@
 #include <utility>
 #include <vector>
 
+#include "posenc/detail/positions/merge_order.hpp"
 #include "posenc/detail/positions/patches.hpp"
 #include "posenc/positions/grid.hpp"
 #include "posenc/positions/positions.hpp"
 
 namespace posenc {
 
+/// How `PositionBuilder::append_mask` numbers a padded sequence.
 struct MaskOptions {
   std::int64_t start = 0;    ///< The position of the first real token.
   std::int64_t padding = 0;  ///< The position that masked tokens get.
 };
 
+/// Where `PositionBuilder::append_grid` puts an image or a video, and how it lists the patches.
 struct PatchOptions {
-  std::int64_t start = 0;  ///< Added on every axis.
-  Index merge = 1;  ///< List patches by merge x merge block, as Qwen2-VL's vision tower does.
+  /// The position of the first patch, on every axis. In a prompt it is the builder's `next()`.
+  std::int64_t start = 0;
+
+  /// Lists the patches by blocks of `merge` x `merge`, as Qwen2-VL's vision tower takes them. Their
+  /// number stays the same. A prompt holds one token per block, so there the grid's sides are
+  /// divided by `spatial_merge_size`, and this stays 1.
+  Index merge = 1;
+
+  /// How often the grid repeats, from 1 to 65,536. It is the t of `grid_thw`.
   Index frames = 1;
-  double frame_step = 1.0;  ///< Time between frames. Each frame's time is rounded down.
+
+  /// The positions per frame on the time axis, from 0 to 1e6. Frame f stands at
+  /// `start + floor(f * frame_step)`. Qwen2.5-VL has `tokens_per_second * second_per_grid_ts`.
+  double frame_step = 1.0;
+
+  /// Rounds `frame_step`, and then each `f * frame_step`, to `float`, as Qwen2.5-VL does in
+  /// PyTorch. A time that is close to a whole number can otherwise come out one position apart.
+  bool float_times = false;
 };
 
-/// Builds the positions of a batch piece by piece, and converts to `Positions`. `clear` keeps the
-/// memory, so one that is reused stops allocating. A call that fails appends nothing.
+/// Builds the position ids of a batch or a prompt piece by piece, and converts to `Positions`.
+///
+/// `clear` keeps the memory, so a builder that is reused stops allocating. A call that fails
+/// appends nothing. Every position must lie within ±2^62.
 class PositionBuilder {
  public:
-  /// Text gets the same position on every axis.
+  /// Makes an empty builder.
+  ///
+  /// \param axes The positions per token, from 1 to 8: 2 for (row, column), and 3 for M-RoPE's
+  ///   (time, row, column). Text gets the same position on every axis.
+  /// \throws Error If `axes` is out of range.
   explicit PositionBuilder(int axes = 1) : axes_(axes) {
     detail::require_within("PositionBuilder", "axes", axes, 1, detail::max_axes);
   }
 
-  /// start, start + 1, ... for one sequence.
+  /// Appends one sequence, or a prompt's piece of text, at `start`, `start + 1`, and so on.
+  ///
+  /// \param start The position of the first token. Pass `next()` to go on from the last piece.
+  /// \param tokens The number of tokens, which may be 0.
+  /// \return This builder.
+  /// \throws Error If `tokens` is negative or too large, or a position is out of range.
   PositionBuilder& append_run(std::int64_t start, Index tokens) {
     return append_sequences("PositionBuilder::append_run", 1, [&](Index) {
       return Sequence{start, tokens};
     });
   }
 
-  /// One padded sequence: tokens whose mask is 1 count up, wherever the padding lies.
+  /// Appends one padded sequence. Its real tokens count up, wherever the padding lies, so the mask
+  /// 0 0 1 1 1 gives 0 0 0 1 2.
+  ///
+  /// \param mask The attention mask, as a list with 1 for each real token and 0 for padding.
+  /// \param options The first real token's position, and the position that padding gets.
+  /// \return This builder.
+  /// \throws Error If the mask holds anything but 0 and 1, or a position is out of range.
   template <detail::MaskList Mask>
   PositionBuilder& append_mask(const Mask& mask, const MaskOptions& options = {}) {
     const char* call = "PositionBuilder::append_mask";
@@ -62,13 +96,26 @@ class PositionBuilder {
     return *this;
   }
 
-  /// Packed sequences: sequence i is tokens boundaries[i] to boundaries[i + 1], and starts at 0.
+  /// Appends packed sequences that each start at position 0, so the boundaries 0 2 5 give
+  /// 0 1 0 1 2.
+  ///
+  /// \param boundaries The index of each sequence's first token, and then the number of tokens in
+  ///   all. This is FlashAttention's `cu_seqlens`.
+  /// \return This builder.
+  /// \throws Error If the boundaries do not start with 0, fall, or hold too many tokens.
   template <detail::IntegerList Boundaries>
   PositionBuilder& append_packed(const Boundaries& boundaries) {
     return append_between(detail::column_of(boundaries), [](Index) { return std::int64_t{0}; });
   }
 
-  /// The same, with sequence i starting at offsets[i].
+  /// Appends packed sequences that each start at a position of their own.
+  ///
+  /// \param boundaries The index of each sequence's first token, and then the number of tokens in
+  ///   all. This is FlashAttention's `cu_seqlens`.
+  /// \param offsets Each sequence's first position, which is usually the length of its KV cache.
+  /// \return This builder.
+  /// \throws Error If the boundaries do not start with 0, fall, or hold too many tokens, if they
+  ///   are not one more than the offsets, or if a position is out of range.
   template <detail::IntegerList Boundaries, detail::IntegerList Offsets>
   PositionBuilder& append_packed(const Boundaries& boundaries, const Offsets& offsets) {
     const auto edges = detail::column_of(boundaries);
@@ -82,7 +129,12 @@ class PositionBuilder {
     return append_between(edges, [&](Index i) { return entry(packed_call, starts, i); });
   }
 
-  /// A batch of sequences of one length, with sequence i starting at offsets[i].
+  /// Appends sequences of one length that each start at a position of their own.
+  ///
+  /// \param offsets Each sequence's first position, which is usually the length of its KV cache.
+  /// \param tokens_each The number of tokens per sequence, which is 1 when decoding.
+  /// \return This builder.
+  /// \throws Error If `tokens_each` is negative or too large, or a position is out of range.
   template <detail::IntegerList Offsets>
   PositionBuilder& append_batch(const Offsets& offsets, Index tokens_each) {
     const char* call = "PositionBuilder::append_batch";
@@ -93,59 +145,76 @@ class PositionBuilder {
     });
   }
 
-  /// An image or a video: (row, column) on two axes, or (time, row, column) on three.
+  /// Appends an image or a video, frame by frame and row by row. A patch stands at (row, column) on
+  /// two axes, and at (time, row, column) on three.
+  ///
+  /// \param grid The tokens of one frame, as rows x columns. Each side is from 1 to 65,536.
+  /// \param options The first position, the order of the patches, and the frames with their times.
+  /// \return This builder.
+  /// \throws Error If the builder has neither 2 nor 3 axes, if a side, an option or a position is
+  ///   out of range, or if `merge` does not divide both sides.
   PositionBuilder& append_grid(Grid grid, const PatchOptions& options = {}) {
     const char* call = "PositionBuilder::append_grid";
     const std::int64_t patches = check_grid(call, grid, options);
-    const auto time_of = [&](Index frame) {
-      return static_cast<std::int64_t>(static_cast<double>(frame) * options.frame_step);
-    };
-    const std::int64_t duration = axes_ == 3 ? time_of(options.frames - 1) + 1 : 0;
+    const std::int64_t duration = axes_ == 3 ? time_of(options.frames - 1, options) + 1 : 0;
     const std::int64_t span = (std::max)(duration, std::int64_t{(std::max)(grid.rows, grid.cols)});
     check_span(call, options.start, span);
     make_room(call, options.frames * patches);
-    const Index merge = options.merge;
     for (Index frame = 0; frame < options.frames; ++frame) {
-      for (Index patch = 0; patch < patches; ++patch) {
-        const Index block = patch / (merge * merge);
-        const Index within = patch % (merge * merge);
-        if (axes_ == 3) ids_.push_back(options.start + time_of(frame));
-        ids_.push_back(options.start + block / (grid.cols / merge) * merge + within / merge);
-        ids_.push_back(options.start + block % (grid.cols / merge) * merge + within % merge);
+      const std::int64_t time = time_of(frame, options);
+      for (Index index = 0; index < patches; ++index) {
+        const detail::Patch patch = detail::patch_in_merge_order(grid, options.merge, index);
+        if (axes_ == 3) ids_.push_back(options.start + time);
+        ids_.push_back(options.start + patch.row);
+        ids_.push_back(options.start + patch.col);
       }
     }
     next_ = options.start + span;
     return *this;
   }
 
-  /// Gets the memory for this many tokens in all.
+  /// Gets memory in advance, so that appending does not allocate.
+  ///
+  /// \param tokens The number of tokens in all, with those that are already there.
+  /// \throws Error If `tokens` is negative or too large.
   void reserve(Index tokens) {
     const char* call = "PositionBuilder::reserve";
     check_count(call, "tokens", tokens);
     if (tokens > this->tokens()) make_room(call, tokens - this->tokens());
   }
 
+  /// Removes all tokens and sets `next()` to 0, but keeps the memory.
   void clear() {
     ids_.clear();
     next_ = 0;
   }
 
-  /// Where the sequence or grid that was appended last goes on: one past its largest position.
+  /// Returns the position that follows the last sequence or grid: one past its largest position on
+  /// any axis. The next piece of a prompt starts there, and so does decoding.
   [[nodiscard]] std::int64_t next() const { return next_; }
+
+  /// Returns the number of tokens that have been appended.
   [[nodiscard]] Index tokens() const { return std::ssize(ids_) / axes_; }
+
+  /// Returns the number of positions per token.
   [[nodiscard]] int axes() const { return axes_; }
 
-  /// Row-major, tokens x axes.
+  /// Returns the position ids as a row-major array of tokens x axes, valid until the next change.
   [[nodiscard]] std::span<const std::int64_t> ids() const& { return ids_; }
+
+  /// A temporary builder does not lend its ids.
   void ids() const&& = delete;  // the span would outlive this temporary
 
-  /// Borrows, until the next change.
+  /// Converts to `Positions` that borrow the ids, and are valid until the next change.
   operator Positions() const POSENC_DETAIL_LIFETIMEBOUND {
     const detail::View<const std::int64_t> view{ids_.data(), tokens(), axes_, axes_, 1};
     return Positions(detail::PositionList::of_ids(view));
   }
 
+  /// Copies the other builder's ids, axes and `next()`.
   PositionBuilder(const PositionBuilder&) = default;
+
+  /// Becomes a copy of `other`. If memory runs out, this builder stays as it was.
   PositionBuilder& operator=(const PositionBuilder& other) {
     if (this == &other) return *this;
     // A vector that has to grow may give up its elements before it allocates, as libc++'s does.
@@ -156,15 +225,19 @@ class PositionBuilder {
     return *this;
   }
 
-  // A move leaves its source as `clear` does.
+  /// Takes the ids of `other`, and leaves it empty.
   PositionBuilder(PositionBuilder&& other) noexcept
       : ids_(std::move(other.ids_)), axes_(other.axes_), next_(std::exchange(other.next_, 0)) {}
+
+  /// Takes the ids and the axes of `other`, and leaves it empty.
   PositionBuilder& operator=(PositionBuilder&& other) noexcept {
     ids_ = std::exchange(other.ids_, {});
     axes_ = other.axes_;
     next_ = std::exchange(other.next_, 0);
     return *this;
   }
+
+  /// Frees the ids. `Positions` that borrow them must not be used afterwards.
   ~PositionBuilder() = default;
 
  private:
@@ -197,15 +270,21 @@ class PositionBuilder {
     const std::int64_t patches = detail::checked_patches(call, grid);
     if (axes_ != 2 && axes_ != 3) detail::fail(call, {"a grid needs 2 or 3 axes, got ", axes_});
     detail::require_within(call, "frames", options.frames, 1, detail::max_width);
-    if (options.merge < 1 || grid.rows % options.merge != 0 || grid.cols % options.merge != 0) {
-      detail::fail(call, {"merge must divide the grid of ", grid.rows, " x ", grid.cols, ", got ",
-                          options.merge});
-    }
+    detail::check_merge(call, grid, options.merge);
     if (!detail::is_finite(options.frame_step) || options.frame_step < 0.0 ||
         options.frame_step > 1e6) {
       detail::fail(call, {"frame_step must be from 0 to 1e6, got ", options.frame_step});
     }
     return patches;
+  }
+
+  static std::int64_t time_of(Index frame, const PatchOptions& options) {
+    if (!options.float_times)
+      return static_cast<std::int64_t>(static_cast<double>(frame) * options.frame_step);
+    // Volatile, so that both roundings happen under -ffast-math and in x87's wider registers.
+    const volatile auto step = static_cast<float>(options.frame_step);
+    const volatile float time = static_cast<float>(frame) * step;
+    return static_cast<std::int64_t>(time);
   }
 
   template <class Id, class StartOf>

@@ -31,6 +31,14 @@ class SinusoidWriter {
   [[nodiscard]] std::span<const double> frequencies() const { return frequencies_; }
   [[nodiscard]] const AngleTables<C>& angles() const { return angles_; }
 
+  [[nodiscard]] Index sine_channel(Index pair) const {
+    return pair * spacing() + (options_.cosine_first ? partner() : 0);
+  }
+
+  [[nodiscard]] Index cosine_channel(Index pair) const {
+    return pair * spacing() + (options_.cosine_first ? 0 : partner());
+  }
+
   /// `given` is a View or a BatchView.
   template <Write W, class Given>
   void write(const char* call, const Given& given, const Positions& positions,
@@ -74,12 +82,16 @@ class SinusoidWriter {
     if (x.column_major() && rows.count >= tuning::min_column_tokens) {
       write_columns<W>(source, rows, {0, angles_.pairs()}, x);
     } else {
-      const PairView<D> to{x.data, x.row_stride, 0, spacing() * x.col_stride,
-                           partner() * x.col_stride};
+      // The kernels put a sine in a pair's first channel. With cosines first, its partner therefore
+      // lies before it.
+      const PairView<D> to{x.at(0, sine_channel(0)), x.row_stride, 0, spacing() * x.col_stride,
+                           (cosine_channel(0) - sine_channel(0)) * x.col_stride};
       if (options_.layout == Pairing::Halves) {
         write_angles<W, Pairing::Halves>(source, rows, {0, whole_pairs}, to, x.row_major());
       } else {
-        write_angles<W, Pairing::Interleaved>(source, rows, {0, whole_pairs}, to, x.row_major());
+        // Vectors are zipped as sin, cos. The other order takes the kernel for any strides.
+        const bool zipped = x.row_major() && !options_.cosine_first;
+        write_angles<W, Pairing::Interleaved>(source, rows, {0, whole_pairs}, to, zipped);
       }
       if (whole_pairs < angles_.pairs()) write_columns<W>(source, rows, {whole_pairs, 1}, x);
     }
@@ -100,8 +112,8 @@ class SinusoidWriter {
               {from, height, count, 1, tile.angles.stride},
               {x.at(row, channel), height, count, x.row_stride, spacing() * x.col_stride});
         };
-        put(tile.angles.sin, pair * spacing(), tile.pairs);
-        put(tile.angles.cos, pair * spacing() + partner(), (std::min)(tile.pairs, dim_ / 2 - pair));
+        put(tile.angles.sin, sine_channel(pair), tile.pairs);
+        put(tile.angles.cos, cosine_channel(pair), (std::min)(tile.pairs, dim_ / 2 - pair));
         pair += tile.pairs;
       }
     }

@@ -1,7 +1,9 @@
 // Which old rows make each new row of a resized table, sampled as PyTorch's `interpolate` does.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
+#include <optional>
 #include <vector>
 
 #include "posenc/detail/base/index.hpp"
@@ -16,23 +18,40 @@ struct Tap {
 /// What one new row is made of.
 using Taps = std::vector<Tap>;
 
-/// Where new sample `index` falls among the old ones, with sample centres at half steps.
-inline double source_coordinate(Index index, Index old_size, Index new_size) {
-  return (static_cast<double>(index) + 0.5) * static_cast<double>(old_size) /
-             static_cast<double>(new_size) -
-         0.5;
-}
+/// How the new samples of one axis lie among the old ones, which stand at 0 to `old_size - 1`.
+struct Sampling {
+  Index old_size;
+  Index new_size;
+  bool align_corners;
 
-inline Index clamp_index(Index index, Index size) { return std::clamp<Index>(index, 0, size - 1); }
+  /// The length, in old samples, of this many new ones. With aligned corners the two axes span the
+  /// same length from first sample to last; without, from the outer edge of one to the other's.
+  [[nodiscard]] double length_of(double new_samples) const {
+    if (!align_corners)
+      return new_samples * static_cast<double>(old_size) / static_cast<double>(new_size);
+    if (new_size == 1) return 0.0;
+    return new_samples * static_cast<double>(old_size - 1) / static_cast<double>(new_size - 1);
+  }
 
-inline Taps linear_taps(Index index, Index old_size, Index new_size, bool align_corners) {
-  const double at = align_corners ? static_cast<double>(index) * static_cast<double>(old_size - 1) /
-                                        static_cast<double>((std::max<Index>)(new_size - 1, 1))
-                                  : source_coordinate(index, old_size, new_size);
+  /// Where a new sample falls if it is the centre of a cell, and the first cells' edges meet.
+  [[nodiscard]] double cell_centre(Index index) const {
+    return length_of(static_cast<double>(index) + 0.5) - 0.5;
+  }
+
+  [[nodiscard]] double coordinate(Index index) const {
+    return align_corners ? length_of(static_cast<double>(index)) : cell_centre(index);
+  }
+
+  [[nodiscard]] Index clamped(Index source) const {
+    return std::clamp<Index>(source, 0, old_size - 1);
+  }
+};
+
+inline Taps linear_taps(const Sampling& sampling, Index index) {
+  const double at = sampling.coordinate(index);
   const double left = std::floor(at);
   const auto source = static_cast<Index>(left);
-  return {{clamp_index(source, old_size), 1.0 - (at - left)},
-          {clamp_index(source + 1, old_size), at - left}};
+  return {{sampling.clamped(source), 1.0 - (at - left)}, {sampling.clamped(source + 1), at - left}};
 }
 
 /// The cubic convolution kernel of Keys (1981).
@@ -42,32 +61,62 @@ inline double keys_kernel(double distance, double a) {
   return x < 2.0 ? a * (((x - 5.0) * x + 8.0) * x - 4.0) : 0.0;
 }
 
-/// Plain: a = -0.75, and edges repeat. Antialiased: a = -0.5, the kernel widens when shrinking, and
-/// what falls off an edge is left out.
-inline Taps cubic_taps(Index index, Index old_size, Index new_size, bool antialias) {
-  const double at = source_coordinate(index, old_size, new_size);
-  const double shrink = static_cast<double>(old_size) / static_cast<double>(new_size);
-  const double stretch = antialias ? (std::max)(shrink, 1.0) : 1.0;
+/// The samples within `reach` of `at`, weighted by `kernel(distance)` and scaled to sum to 1. Those
+/// that `source_of` gives no old sample for are left out.
+template <class Kernel, class SourceOf>
+Taps kernel_taps(double at, double reach, const Kernel& kernel, const SourceOf& source_of) {
   Taps taps;
   double total = 0.0;
-  const auto last = static_cast<Index>(std::floor(at + 2.0 * stretch));
-  for (auto source = static_cast<Index>(std::ceil(at - 2.0 * stretch)); source <= last; ++source) {
-    if (antialias && source != clamp_index(source, old_size)) continue;
-    const double weight =
-        keys_kernel((static_cast<double>(source) - at) / stretch, antialias ? -0.5 : -0.75);
-    taps.push_back({clamp_index(source, old_size), weight});
-    total += weight;
+  const auto last = static_cast<Index>(std::floor(at + reach));
+  for (auto sample = static_cast<Index>(std::ceil(at - reach)); sample <= last; ++sample) {
+    const std::optional<Index> source = source_of(sample);
+    if (!source) continue;
+    taps.push_back({*source, kernel(static_cast<double>(sample) - at)});
+    total += taps.back().weight;
   }
   for (Tap& tap : taps) tap.weight /= total;
   return taps;
 }
 
-/// `taps_of(index)` for each new index.
-template <class TapsOf>
-std::vector<Taps> taps_for_each(Index new_size, const TapsOf& taps_of) {
+/// The edges repeat.
+inline Taps cubic_taps(const Sampling& sampling, Index index) {
+  return kernel_taps(
+      sampling.coordinate(index), 2.0, [](double distance) { return keys_kernel(distance, -0.75); },
+      [&](Index sample) { return sampling.clamped(sample); });
+}
+
+/// The kernel widens when shrinking, so that every old sample counts, and what falls off an edge is
+/// left out. PyTorch takes cell centres here even with aligned corners, which then change only the
+/// distance between the new samples.
+template <class Kernel>
+Taps antialiased_taps(const Sampling& sampling, Index index, double reach, const Kernel& kernel) {
+  const double stretch = (std::max)(sampling.length_of(1.0), 1.0);
+  return kernel_taps(
+      sampling.cell_centre(index), reach * stretch,
+      [&](double distance) { return kernel(distance / stretch); },
+      [&](Index sample) {
+        return sample == sampling.clamped(sample) ? std::optional(sample) : std::nullopt;
+      });
+}
+
+inline Taps antialiased_linear_taps(const Sampling& sampling, Index index) {
+  return antialiased_taps(sampling, index, 1.0,
+                          [](double distance) { return 1.0 - std::abs(distance); });
+}
+
+inline Taps antialiased_cubic_taps(const Sampling& sampling, Index index) {
+  return antialiased_taps(sampling, index, 2.0,
+                          [](double distance) { return keys_kernel(distance, -0.5); });
+}
+
+/// One of the four functions above.
+using Filter = Taps (*)(const Sampling&, Index);
+
+/// The taps of each new sample.
+inline std::vector<Taps> taps_for_each(const Sampling& sampling, Filter filter) {
   std::vector<Taps> all;
-  all.reserve(static_cast<std::size_t>(new_size));
-  for (Index index = 0; index < new_size; ++index) all.push_back(taps_of(index));
+  all.reserve(static_cast<std::size_t>(sampling.new_size));
+  for (Index index = 0; index < sampling.new_size; ++index) all.push_back(filter(sampling, index));
   return all;
 }
 
