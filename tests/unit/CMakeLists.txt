@@ -21,7 +21,7 @@ endfunction()
 posenc_test_group(
   posenc_kernel_group
   exactness_test.cpp memory_test.cpp property_test.cpp released_bits_test.cpp
-  rounding_mode_test.cpp scheme_test.cpp table_options_test.cpp tensor_test.cpp)
+  relative_test.cpp rounding_mode_test.cpp scheme_test.cpp table_options_test.cpp tensor_test.cpp)
 posenc_test_group(
   posenc_safety_group
   eigen_views_test.cpp limits_test.cpp ownership_test.cpp refusal_test.cpp still_channels_test.cpp

@@ -15,6 +15,7 @@
 
 namespace posenc {
 
+/// The options of `ALiBi`. The defaults are the paper's, which BLOOM uses.
 struct ALiBiOptions {
   std::optional<double> max_bias{};  ///< The smallest slope is 2^-max_bias; 8 if unset.
   std::vector<double> slopes{};      ///< The caller's own, one per head, in place of max_bias.
@@ -24,23 +25,41 @@ struct ALiBiOptions {
 /// Attention with linear biases (Press et al., 2021):
 ///
 ///     scores(q, k) += -scale * slopes()[head] * |position of q - position of k|
+///
+/// \tparam T `float`, `double`, `Eigen::half` or `Eigen::bfloat16`. A `float` encoder also takes
+///   16-bit scores.
 template <class T>
 class ALiBi {
   static_assert(detail::check_scalar<T>());
 
  public:
-  using Scalar = T;
-  static constexpr ActsOn acts_on = ActsOn::Scores;
+  using Scalar = T;                                  ///< The type of the scores.
+  static constexpr ActsOn acts_on = ActsOn::Scores;  ///< It biases the attention scores.
 
+  /// Makes the slopes. For a power of two of heads, head h has 2^(-max_bias (h + 1) / heads). Any
+  /// further heads get the slopes that fall halfway between those.
+  /// \param heads The number of query heads, from 1 to 65,536.
+  /// \param options The slopes and their scale.
+  /// \throws Error If `heads` is out of range, `scale` or `max_bias` is not positive and finite,
+  ///   both `slopes` and `max_bias` are set, or `slopes` is not one finite number per head.
   explicit ALiBi(Index heads, const ALiBiOptions& options = {})
       : state_(std::make_shared<const State>(State{options, checked_slopes(heads, options)})) {}
 
-  // A move copies, so that no encoder is ever left empty.
+  /// Shares the slopes. A move copies too, so that no encoder is ever left empty.
   ALiBi(const ALiBi&) = default;
+  /// Shares the other's slopes.
   ALiBi& operator=(const ALiBi&) = default;
+  /// Releases its share of the slopes.
   ~ALiBi() = default;
 
-  /// Adds one head's bias to scores, of queries x keys.
+  /// Adds one head's bias to its scores.
+  /// \param scores A matrix of queries x keys, or a tensor with one head.
+  /// \param head From 0 to `heads() - 1`.
+  /// \param q_positions One per query, such as `starting_at(tokens in the KV cache)`.
+  /// \param k_positions One per key.
+  /// \param executor The threads to use, if any.
+  /// \throws Error If `head` is out of range, there is not one position per token, a position is
+  ///   not finite and within ±2^62, or the scores overlap themselves or the positions.
   template <class X>
   void apply(X&& scores, Index head, Positions q_positions, Positions k_positions,
              detail::ThreadsRef executor = {}) const {
@@ -49,8 +68,13 @@ class ALiBi {
         executor);
   }
 
-  /// Adds every head's bias to a batch of scores, whose tokens are the queries and whose `dim` is
-  /// the keys. Each side's positions are shared by the batch, or given for every sequence.
+  /// Adds every head's bias to a batch of scores.
+  /// \param scores A tensor with `heads()` heads, whose `tokens` are the queries and whose `dim` is
+  ///   the keys.
+  /// \param q_positions One per query, shared by the batch, or batch x queries of them.
+  /// \param k_positions The same for the keys.
+  /// \param executor The threads to use, if any.
+  /// \throws Error If the tensor has another number of heads, and as for one head.
   template <class U>
   void apply(const TensorView<U>& scores, Positions q_positions, Positions k_positions,
              detail::ThreadsRef executor = {}) const {
@@ -58,13 +82,19 @@ class ALiBi {
     add(detail::all_heads(apply_call, view, heads(), q_positions, k_positions), 0, executor);
   }
 
+  /// Does what `apply` does for one head, under the name that `PositionEncoder` asks for.
+  /// \param scores, head, q_positions, k_positions, executor As for `apply`.
+  /// \throws Error As `apply` does.
   template <class X>
   void bias_scores(X&& scores, Index head, Positions q_positions, Positions k_positions,
                    detail::ThreadsRef executor = {}) const {
     apply(scores, head, q_positions, k_positions, executor);
   }
 
-  /// `count` of the heads with their slopes, numbered from 0, for tensor parallelism.
+  /// Makes an encoder for some of the heads, numbered from 0, for tensor parallelism.
+  /// \param first_head The head that becomes head 0.
+  /// \param count How many heads it takes, with their slopes.
+  /// \throws Error If `count` is below 1, or any of those heads does not exist.
   [[nodiscard]] ALiBi shard(Index first_head, Index count) const {
     detail::require_within("ALiBi::shard", "first_head", first_head, 0, heads() - 1);
     detail::require_within("ALiBi::shard", "count", count, 1, heads() - first_head);
@@ -72,14 +102,20 @@ class ALiBi {
     return ALiBi(count, {.slopes = std::vector<double>(first, first + count), .scale = scale()});
   }
 
+  /// How many heads it has.
   [[nodiscard]] Index heads() const { return std::ssize(state_->slopes); }
+
+  /// The factor on every slope.
   [[nodiscard]] double scale() const { return state_->options.scale; }
 
   /// What it was made with, so that `ALiBi(heads(), options())` is the same encoder.
   [[nodiscard]] ALiBiOptions options() const { return state_->options; }
 
+  /// Each head's slope, in bias per position, before the scale.
   [[nodiscard]] std::span<const double> slopes() const& { return state_->slopes; }
-  void slopes() const&& = delete;  // the span would outlive this temporary
+
+  /// Refused, since the span would outlive this temporary.
+  void slopes() const&& = delete;
 
  private:
   static constexpr const char* apply_call = "ALiBi::apply";

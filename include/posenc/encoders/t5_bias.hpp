@@ -7,6 +7,7 @@
 #include "posenc/core/matrix.hpp"
 #include "posenc/detail/bias/bucket_bias.hpp"
 #include "posenc/detail/bias/driver.hpp"
+#include "posenc/detail/bias/totals.hpp"
 #include "posenc/detail/eigen/weights.hpp"
 #include "posenc/detail/tensors/lowering.hpp"
 #include "posenc/encoders/concept.hpp"
@@ -14,10 +15,16 @@
 
 namespace posenc {
 
-/// T5's encoder tells keys ahead from keys behind; its decoder puts all keys ahead in bucket 0.
-enum class T5Direction { Bidirectional, Causal };
+/// Which keys T5's buckets tell apart.
+enum class T5Direction {
+  Bidirectional,  ///< Half of the buckets are for keys ahead of the query: T5's encoder, MPNet.
+  Causal,         ///< All keys ahead of the query share bucket 0: T5's decoder.
+};
 
+/// The options of `T5Bias`. The default is that of T5 and MPNet.
 struct T5Options {
+  /// The distance that the buckets widen up to, `relative_attention_max_distance` in a config.
+  /// Keys that are further off share the last bucket.
   std::int64_t max_distance = 128;
 };
 
@@ -26,21 +33,33 @@ struct T5Options {
 ///     scores(q, k) += weights(bucket(position of k - position of q), head)
 ///
 /// Half of each direction's buckets hold one distance each; the rest widen geometrically.
+///
+/// \tparam T `float`, `double`, `Eigen::half` or `Eigen::bfloat16`. A `float` encoder also takes
+///   16-bit scores.
 template <class T>
 class T5Bias {
   static_assert(detail::check_scalar<T>());
 
  public:
-  using Scalar = T;
-  static constexpr ActsOn acts_on = ActsOn::Scores;
+  using Scalar = T;                                  ///< The type of the weights.
+  static constexpr ActsOn acts_on = ActsOn::Scores;  ///< It biases the attention scores.
 
-  /// Copies the weights.
+  /// Makes an encoder with its own copy of the weights.
+  /// \param weights A checkpoint's `relative_attention_bias.weight`, of buckets x heads.
+  /// \param direction Whether keys ahead of the query have buckets of their own.
+  /// \param options The distance that the buckets reach.
+  /// \throws Error If there are fewer than 2 buckets per direction or more than 2,048 in all, if
+  ///   the heads are not from 1 to 65,536, if `direction` is no enumerator, or if `max_distance` is
+  ///   not above half of one direction's buckets, or is above 2^32.
   template <class Matrix>
   T5Bias(const Eigen::DenseBase<Matrix>& weights, T5Direction direction,
          const T5Options& options = {})
       : T5Bias(Weights::copy("T5Bias", weights), direction, options) {}
 
-  /// Borrows the weights, which must outlive the encoder. It sees changes to them.
+  /// Makes an encoder that borrows the weights, and so sees changes to them.
+  /// \param weights Buckets x heads, in either storage order. They must outlive the encoder.
+  /// \param direction, options As for the constructor.
+  /// \throws Error As the constructor does.
   template <class Matrix>
   [[nodiscard]] static T5Bias view(Matrix&& weights, T5Direction direction,
                                    const T5Options& options = {}) {
@@ -48,7 +67,14 @@ class T5Bias {
                   options);
   }
 
-  /// Adds one head's bias to scores, of queries x keys.
+  /// Adds one head's bias to its scores.
+  /// \param scores A matrix of queries x keys, or a tensor with one head.
+  /// \param head From 0 to `heads() - 1`.
+  /// \param q_positions One per query, such as `starting_at(tokens in the KV cache)`.
+  /// \param k_positions One per key.
+  /// \param executor The threads to use, if any.
+  /// \throws Error If `head` is out of range, there is not one position per token, a position is
+  ///   not a whole number, or the scores overlap themselves, the weights or the positions.
   template <class X>
   void apply(X&& scores, Index head, Positions q_positions, Positions k_positions,
              detail::ThreadsRef executor = {}) const {
@@ -57,7 +83,13 @@ class T5Bias {
         executor);
   }
 
-  /// Adds every head's bias to a batch of scores, as `ALiBi::apply` does.
+  /// Adds every head's bias to a batch of scores.
+  /// \param scores A tensor with `heads()` heads, whose `tokens` are the queries and whose `dim` is
+  ///   the keys.
+  /// \param q_positions One per query, shared by the batch, or batch x queries of them.
+  /// \param k_positions The same for the keys.
+  /// \param executor The threads to use, if any.
+  /// \throws Error If the tensor has another number of heads, and as for one head.
   template <class U>
   void apply(const TensorView<U>& scores, Positions q_positions, Positions k_positions,
              detail::ThreadsRef executor = {}) const {
@@ -65,13 +97,21 @@ class T5Bias {
     add(detail::all_heads(apply_call, view, heads(), q_positions, k_positions), 0, executor);
   }
 
+  /// Does what `apply` does for one head, under the name that `PositionEncoder` asks for.
+  /// \param scores, head, q_positions, k_positions, executor As for `apply`.
+  /// \throws Error As `apply` does.
   template <class X>
   void bias_scores(X&& scores, Index head, Positions q_positions, Positions k_positions,
                    detail::ThreadsRef executor = {}) const {
     apply(scores, head, q_positions, k_positions, executor);
   }
 
-  /// Adds each of one head's d_scores to its bucket in d_weights, which has the weights' shape.
+  /// Adds one head's gradient to that of the weights. Each bucket's sum is formed in `double`.
+  /// \param d_weights A matrix of buckets x heads. Only column `head` changes.
+  /// \param d_scores The gradient of the scores: queries x keys, or a tensor with one head.
+  /// \param head, q_positions, k_positions As they were for `apply`.
+  /// \throws Error If `d_weights` has another shape, or overlaps itself, `d_scores` or the
+  ///   positions, or if `apply` would refuse the head or the positions.
   template <class DWeights, class DScores>
   void accumulate_gradient(DWeights&& d_weights, const DScores& d_scores, Index head,
                            Positions q_positions, Positions k_positions) const {
@@ -81,7 +121,11 @@ class T5Bias {
                head);
   }
 
-  /// The same for every head of a batch.
+  /// Adds the gradient of every head of a batch to that of the weights.
+  /// \param d_weights A matrix of buckets x heads.
+  /// \param d_scores The gradient of the scores, as a tensor with `heads()` heads.
+  /// \param q_positions, k_positions As they were for `apply`.
+  /// \throws Error If the tensor has another number of heads, and as for one head.
   template <class DWeights, class U>
   void accumulate_gradient(DWeights&& d_weights, const TensorView<U>& d_scores,
                            Positions q_positions, Positions k_positions) const {
@@ -90,20 +134,32 @@ class T5Bias {
                detail::all_heads(gradient_call, view, heads(), q_positions, k_positions), 0);
   }
 
+  /// The row of the table that a distance has.
+  /// \param key_minus_query The key's position minus the query's.
   [[nodiscard]] Index bucket(std::int64_t key_minus_query) const {
     return state_.buckets->of(key_minus_query);
   }
 
+  /// How many buckets the table has, in both directions together.
   [[nodiscard]] Index buckets() const { return weights_.rows(); }
+
+  /// How many heads the table has.
   [[nodiscard]] Index heads() const { return weights_.cols(); }
+
+  /// The direction that it was made with.
   [[nodiscard]] T5Direction direction() const { return state_.direction; }
+
+  /// The options that it was made with.
   [[nodiscard]] T5Options options() const { return state_.options; }
 
   /// A read-only Eigen map of the table.
   [[nodiscard]] auto weights() const& { return weights_.map(); }
-  void weights() const&& = delete;  // the map would outlive this temporary
 
-  /// A writable one, if the encoder owns its weights.
+  /// Refused, since the map would outlive this temporary.
+  void weights() const&& = delete;
+
+  /// A writable Eigen map of the table, for an optimiser's step.
+  /// \throws Error If the encoder borrows its weights.
   [[nodiscard]] Eigen::Map<RowMatrix<T>> mutable_weights() & {
     return weights_.mutable_map("T5Bias::mutable_weights");
   }
@@ -151,11 +207,9 @@ class T5Bias {
   void accumulate(detail::View<D> sums, const detail::Scores<const S>& gradient,
                   Index first_head) const {
     detail::check_shape(gradient_call, "d_weights", sums, buckets(), heads());
-    detail::check_apart(gradient_call, "d_weights and d_scores must be apart", sums, gradient.view);
-    gradient.require_whole(gradient_call);
-    for (Index head = 0; head < gradient.view.heads; ++head)
-      detail::add_bucket_gradient(*state_.buckets, gradient, head,
-                                  sums.middle_cols(first_head + head, 1));
+    detail::add_table_gradient(
+        gradient_call, sums, gradient, first_head,
+        [&](std::int64_t query, std::int64_t key) { return bucket(key - query); });
   }
 
   Weights weights_;

@@ -1,11 +1,11 @@
-// One head of T5's bias as driver.hpp takes it, and its gradient.
+// One head of T5's bias as driver.hpp takes it.
 #pragma once
 
-#include <array>
 #include <cstdint>
 
 #include "posenc/detail/bias/buckets.hpp"
 #include "posenc/detail/bias/driver.hpp"
+#include "posenc/detail/bias/gather.hpp"
 #include "posenc/detail/simd/transfer.hpp"
 
 namespace posenc::detail {
@@ -71,35 +71,6 @@ struct BucketBias {
   [[nodiscard]] C at(std::int64_t distance) const {
     return load_one(weights.at(buckets.of(sign * distance), 0));
   }
-
-  template <Write W, class D>
-  static void write_same(C value, D* to, Index count) {
-    dispatch<C>(count, [&](auto target) { write_constant<W>(target, value, to, count); });
-  }
 };
-
-/// Adds each score of one head of the gradient to its bucket in `sums`, which is one column.
-template <class S, class D>
-void add_bucket_gradient(const Buckets& buckets, const Scores<const S>& gradient, Index head,
-                         View<D> sums) {
-  // The far buckets collect most of the matrix, which would swamp a narrow running sum.
-  std::array<double, Buckets::max_count> totals{};
-  for (Index sequence = 0; sequence < gradient.view.batch; ++sequence) {
-    const View<const S> matrix = gradient.view.matrix(sequence, head);
-    const PositionReader queries = sequence_positions(gradient.queries, sequence, matrix.rows);
-    const PositionReader keys = sequence_positions(gradient.keys, sequence, matrix.cols);
-    for (Index row = 0; row < matrix.rows; ++row) {
-      const std::int64_t query = queries.at(row).whole;
-      for (Index col = 0; col < matrix.cols; ++col) {
-        totals[static_cast<std::size_t>(buckets.of(keys.at(col).whole - query))] +=
-            static_cast<double>(load_one(matrix.at(row, col)));
-      }
-    }
-  }
-  for (Index row = 0; row < sums.rows; ++row) {
-    const auto total = static_cast<Compute<D>>(totals[static_cast<std::size_t>(row)]);
-    store_one(sums.at(row, 0), load_one(sums.at(row, 0)) + total);
-  }
-}
 
 }  // namespace posenc::detail

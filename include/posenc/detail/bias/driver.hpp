@@ -9,6 +9,8 @@
 //     void write_run<W>(first, to, count)        for the distances first, first + 1, ...
 //     bool takes_lists()                         whether it can be made into a Bias::Listed
 //     void Listed::add(offsets, own, to, count)  for the distances offsets[i] - own
+//
+// One that is no function of a distance has `transposed` and its own `add_bias_by_rows` instead.
 #pragma once
 
 #include <cstdint>
@@ -165,6 +167,12 @@ struct Scores {
     keys.require_whole(call);
   }
 
+  template <class Written>
+  void require_positions_apart_from(const char* call, const Written& written) const {
+    queries.require_apart_from(call, written);
+    keys.require_apart_from(call, written);
+  }
+
   BatchView<T> view;
   PositionReader queries;
   PositionReader keys;
@@ -199,28 +207,47 @@ Scores<T> all_heads(const char* call, const BatchView<T>& tensor, Index heads,
   return {call, tensor, queries, keys};
 }
 
+/// One head of one sequence with all its positions, and which of its queries to work on.
+template <class T>
+struct ScoresPart {
+  Index sequence;
+  Index head;
+  View<T> matrix;
+  PositionReader queries;
+  PositionReader keys;
+  Range some_queries;
+};
+
+/// Calls `work(part)` on parts that cover the scores. Threads share out the queries of all the
+/// matrices, one matrix after another.
+template <class T, class Work>
+void for_each_matrix(const Scores<T>& scores, ThreadsRef executor, const Work& work) {
+  const BatchView<T>& view = scores.view;
+  split_rows(executor, view.rows() * view.heads, view.channels, [&](Range rows) {
+    for_each_sequence(rows, view.tokens, [&](Index index, Range some) {
+      const Index sequence = index / view.heads;
+      const Index head = index % view.heads;
+      work(ScoresPart<T>{sequence, head, view.matrix(sequence, head),
+                         sequence_positions(scores.queries, sequence, view.tokens),
+                         sequence_positions(scores.keys, sequence, view.channels), some});
+    });
+  });
+}
+
 /// scores(q, k) += bias_of(head).at(position of query q, position of key k).
 template <class D, class BiasOf>
 void add_bias(const char* call, const Scores<D>& scores, ThreadsRef executor,
               const BiasOf& bias_of) {
-  const BatchView<D>& view = scores.view;
-  scores.queries.require_apart_from(call, view);
-  scores.keys.require_apart_from(call, view);
-  // Threads share out the queries of all the matrices, one matrix after another.
-  split_rows(executor, view.rows() * view.heads, view.channels, [&](Range part) {
-    for_each_sequence(part, view.tokens, [&](Index index, Range some) {
-      const Index sequence = index / view.heads;
-      const View<D> matrix = view.matrix(sequence, index % view.heads);
-      const PositionReader queries = sequence_positions(scores.queries, sequence, view.tokens);
-      const PositionReader keys = sequence_positions(scores.keys, sequence, view.channels);
-      const auto bias = bias_of(index % view.heads);
-      if (matrix.column_major()) {
-        add_bias_by_rows(matrix.transposed(), {keys, {0, matrix.cols}}, {queries, some},
-                         bias.transposed());
-      } else {
-        add_bias_by_rows(matrix, {queries, some}, {keys, {0, matrix.cols}}, bias);
-      }
-    });
+  scores.require_positions_apart_from(call, scores.view);
+  for_each_matrix(scores, executor, [&](const ScoresPart<D>& part) {
+    const BiasSide queries{part.queries, part.some_queries};
+    const BiasSide keys{part.keys, {0, part.matrix.cols}};
+    const auto bias = bias_of(part.head);
+    if (part.matrix.column_major()) {
+      add_bias_by_rows(part.matrix.transposed(), keys, queries, bias.transposed());
+    } else {
+      add_bias_by_rows(part.matrix, queries, keys, bias);
+    }
   });
 }
 

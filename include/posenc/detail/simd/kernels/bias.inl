@@ -53,6 +53,18 @@ POSENC_DETAIL_NOINLINE void write_constant(Target /*target*/, C value, D* to, In
   if (i < count) write_constant<W>(Target::Narrower{}, value, to + i, count - i);
 }
 
+/// Writes `table[at[i]]` to `to[i]`. This one ends in an overlapping vector.
+template <Write W, class D, class C = Compute<D>>
+POSENC_DETAIL_NOINLINE void write_gathered(Target /*target*/, const C* table,
+                                           const std::int32_t* at, D* to, Index count) {
+  using V = Simd<C>;
+  const Index last = count - V::lanes;
+  const Vector<C> ending = written<W>(to + last, V::gather(table, at + last));
+  for (Index i = 0; i < last; i += V::lanes)
+    V::store(to + i, written<W>(to + i, V::gather(table, at + i)));
+  V::store(to + last, ending);
+}
+
 /// Most keys are out of reach, and in a list that is roughly in order a whole block of them then
 /// has one value. Only the other blocks pay for a look-up in each lane.
 template <class D, class C = Compute<D>>

@@ -1,0 +1,387 @@
+// WindowBias and RelativeLogits, against their definitions.
+#include <functional>
+#include <numeric>
+
+#include "support/allocations.hpp"
+#include "support/dice.hpp"
+
+namespace test {
+namespace {
+
+static_assert(PositionEncoder<WindowBias<float>>);
+
+/// Cuts the work into many parts, and runs them backwards on the calling thread.
+struct ManyParts {
+  mutable int parts_run = 0;
+
+  [[nodiscard]] static int concurrency() { return 5; }
+
+  void run(int parts, Task task) const {
+    for (int part = parts - 1; part >= 0; --part, ++parts_run) task(part);
+  }
+};
+
+/// Where in a table the bias of a query and a key is, by their indices in the scores.
+using EntryOf = std::function<std::pair<Index, Index>(Index query, Index key)>;
+
+template <class D, class S>
+RowMatrix<D> with_entries(const RowMatrix<D>& scores, const RowMatrix<S>& table,
+                          const EntryOf& entry_of) {
+  using C = detail::Compute<D>;
+  RowMatrix<C> sums(scores.rows(), scores.cols());
+  for (Index q = 0; q < scores.rows(); ++q) {
+    for (Index k = 0; k < scores.cols(); ++k) {
+      const auto [row, col] = entry_of(q, k);
+      sums(q, k) = static_cast<C>(scores(q, k)) + static_cast<C>(table(row, col));
+    }
+  }
+  return narrowed<D>(sums);
+}
+
+std::int64_t id_at(const Ids& ids, Index index) { return ids.at(static_cast<std::size_t>(index)); }
+
+Ids ids_from(std::int64_t first, Index count) {
+  Ids ids(static_cast<std::size_t>(count));
+  std::iota(ids.begin(), ids.end(), first);
+  return ids;
+}
+
+/// A run or any list, from `first` to `first + range - 1`.
+Ids some_ids(Dice& dice, Index count, std::int64_t first, Index range) {
+  Ids ids = ids_from(first + dice.between(0, range - count), count);
+  if (dice.one_in(3)) {
+    for (std::int64_t& id : ids) id = first + dice.between(0, range - 1);
+  }
+  return ids;
+}
+
+struct WindowCase {
+  Grid grid;
+  bool class_token;
+
+  [[nodiscard]] Index rows() const {
+    return (2 * grid.rows - 1) * (2 * grid.cols - 1) + (class_token ? 3 : 0);
+  }
+
+  [[nodiscard]] Index row(std::int64_t query, std::int64_t key) const {
+    if (class_token) {
+      if (query == 0) return key == 0 ? rows() - 1 : rows() - 3;
+      if (key == 0) return rows() - 2;
+      --query;
+      --key;
+    }
+    const std::int64_t down = query / grid.cols - key / grid.cols + grid.rows - 1;
+    const std::int64_t across = query % grid.cols - key % grid.cols + grid.cols - 1;
+    return static_cast<Index>(down * (2 * grid.cols - 1) + across);
+  }
+
+  [[nodiscard]] EntryOf entries(const Ids& queries, const Ids& keys, Index head) const {
+    return [*this, queries, keys, head](Index q, Index k) {
+      return std::pair{row(id_at(queries, q), id_at(keys, k)), head};
+    };
+  }
+};
+
+template <class T, class D>
+void window_follows_its_table(Dice& dice) {
+  // The large ones are at and past the most that is added in slices, for double and for float.
+  const bool large = dice.one_in(6);
+  const Grid grid = large ? Grid{dice.one_of({32, 33, 64, 65}), 64}
+                          : Grid{dice.between(1, 9), dice.between(1, 18)};
+  const WindowCase window{grid, dice.one_in(2)};
+  const RowMatrix<T> table = dice.matrix<T>(window.rows(), dice.between(1, 3));
+  Placed<T> weights = dice.place(table);
+  const auto bias = WindowBias<T>::view(weights.view(), grid, {.class_token = window.class_token});
+  const auto side = [&](Index most) {
+    return some_ids(dice, dice.one_in(2) ? most : dice.between(1, most), 0, bias.tokens());
+  };
+  const Ids queries = side(large ? 9 : bias.tokens());
+  const Ids keys = side(bias.tokens());
+  const Index head = dice.between(0, bias.heads() - 1);
+  const RowMatrix<D> before = dice.matrix<D>(std::ssize(queries), std::ssize(keys));
+  Placed<D> scores = dice.place(before);
+  EXPECT_EQ(allocations_in([&] { bias_scores(bias, scores.view(), head, queries, keys); }), 0);
+  EXPECT_TRUE(
+      same_bits(scores.take(), with_entries(before, table, window.entries(queries, keys, head))));
+}
+
+TEST(WindowBias, AddsTheEntryOfEachOffset) {
+  for_each_seed(window_follows_its_table<float, float>);
+  for_each_seed(window_follows_its_table<double, double>);
+  for_each_seed(window_follows_its_table<Eigen::half, Eigen::half>);
+}
+
+TEST(WindowBias, TakesEveryRunOfATinyWindow) {
+  for (const Grid grid : {Grid{1, 1}, Grid{1, 2}, Grid{2, 1}, Grid{2, 2}}) {
+    const WindowCase window{grid, true};
+    const Floats table = uniform(window.rows(), 1);
+    const WindowBias<float> bias(table, grid, {.class_token = true});
+    std::vector<Ids> runs;
+    for (Index first = 0; first < bias.tokens(); ++first) {
+      for (Index end = first; end <= bias.tokens(); ++end)
+        runs.push_back(ids_from(first, end - first));
+    }
+    for (const Ids& queries : runs) {
+      for (const Ids& keys : runs) {
+        const Floats before = uniform(std::ssize(queries), std::ssize(keys));
+        EXPECT_TRUE(same_bits(applied(bias, before, 0, queries, keys),
+                              with_entries(before, table, window.entries(queries, keys, 0))));
+      }
+    }
+  }
+}
+
+TEST(WindowBias, TakesABatchOnThreads) {
+  const WindowCase window{{14, 14}, true};
+  const Floats table = uniform(window.rows(), 4);
+  const WindowBias<float> bias(table, window.grid, {.class_token = true});
+  const Index n = bias.tokens();
+  const Floats before = uniform(12 * n, n);
+  Floats scores = before;
+  const ManyParts threads;
+  bias.apply(tensor(scores.data(), {3, n, 4, n}, posenc::Layout::HeadsFirst), starting_at(0),
+             starting_at(0), threads);
+  EXPECT_EQ(threads.parts_run, 3);
+  for (Index matrix = 0; matrix < 12; ++matrix) {
+    const EntryOf entries = window.entries(ids_from(0, n), ids_from(0, n), matrix % 4);
+    EXPECT_TRUE(same_bits(scores.middleRows(matrix * n, n),
+                          with_entries(Floats(before.middleRows(matrix * n, n)), table, entries)));
+  }
+}
+
+// The larger table takes two passes.
+TEST(WindowBias, GradientIsTheAdjoint) {
+  for (const WindowCase window : {WindowCase{{3, 4}, true}, WindowCase{{33, 34}, false}}) {
+    const Doubles table = uniform<double>(window.rows(), 2);
+    const WindowBias<double> bias(table, window.grid, {.class_token = window.class_token});
+    const Index n = bias.tokens();
+    const Ids queries{0, n - 1, 5, 2, 0, 1};  // three for each of two windows
+    const Shape shape{2, 3, 2, n};
+    const Doubles d_scores = uniform<double>(12, n, 2);
+    Doubles added = Doubles::Zero(12, n);
+    bias.apply(tensor(added.data(), shape, posenc::Layout::HeadsFirst), queries, starting_at(0));
+    Doubles d_table = table;
+    bias.accumulate_gradient(d_table, tensor(d_scores.data(), shape, posenc::Layout::HeadsFirst),
+                             queries, starting_at(0));
+    EXPECT_NEAR((d_table - table).cwiseProduct(table).sum(), added.cwiseProduct(d_scores).sum(),
+                1e-10);
+
+    Doubles by_head = table;
+    for (Index matrix = 0; matrix < 4; ++matrix) {
+      const Ids own(queries.begin() + matrix / 2 * 3, queries.begin() + matrix / 2 * 3 + 3);
+      bias.accumulate_gradient(by_head, d_scores.middleRows(3 * matrix, 3), matrix % 2, own,
+                               starting_at(0));
+    }
+    EXPECT_TRUE(close_to(by_head, d_table, 1e-14));
+  }
+}
+
+TEST(WindowBias, CopiesOrBorrowsItsWeights) {
+  Floats table = uniform(18, 2);
+  WindowBias<float> owner(table, {2, 3}, {.class_token = true});
+  auto borrower = WindowBias<float>::view(table, owner.window(), owner.options());
+  table(4, 1) = 7;
+  EXPECT_EQ(borrower.weights()(4, 1), 7);
+  EXPECT_NE(owner.weights()(4, 1), 7);
+  owner.mutable_weights()(4, 1) = 7;
+  EXPECT_TRUE(same_bits(owner.weights(), table));
+  EXPECT_EQ(borrower.tokens(), 7);
+  EXPECT_REFUSED("borrowed", borrower.mutable_weights());
+}
+
+TEST(WindowBias, RefusesBadInputBeforeItWrites) {
+  Floats table = uniform(9, 4);
+  EXPECT_REFUSED("must have 9 rows, or 12 with class_token, got 9",
+                 WindowBias<float>(table, {2, 2}, {.class_token = true}));
+  EXPECT_REFUSED("got 0", WindowBias<float>(table, {0, 2}));
+  const auto bias = WindowBias<float>::view(table, {2, 2});
+  Floats x = uniform(4, 4);
+  const Positions at = starting_at(0);
+  EXPECT_REFUSED("from 0 to 3, got 4", bias.apply(x, 0, at, starting_at(1)));
+  EXPECT_REFUSED("from 0 to 3, got -1", bias.apply(x, 0, Ids{0, 1, 2, -1}, at));
+  EXPECT_REFUSED("whole numbers", bias.apply(x, 0, at, starting_at(0.5)));
+  EXPECT_REFUSED("head must be", bias.apply(x, 4, at, at));
+  EXPECT_REFUSED("4 heads, got 1",
+                 bias.apply(tensor(x.data(), {1, 4, 1, 4}, posenc::Layout::HeadsFirst), at, at));
+  EXPECT_REFUSED("must be apart", bias.apply(table.topRows(4), 0, at, at));
+  EXPECT_REFUSED("d_weights must be 9 x 4", bias.accumulate_gradient(x, x, 0, at, at));
+  EXPECT_REFUSED("got 4", bias.accumulate_gradient(table, x, 0, starting_at(1), at));
+  EXPECT_REFUSED("must be apart", bias.accumulate_gradient(table, table.topRows(4), 0, at, at));
+  EXPECT_TRUE(same_bits(x, uniform(4, 4)));
+  EXPECT_TRUE(same_bits(table, uniform(9, 4)));
+}
+
+TEST(RelativeLogits, ClipsDistancesInEitherOrder) {
+  const auto rising = RelativeLogits::clipped(3, 1);
+  const auto falling = RelativeLogits::clipped(3, 1, DistanceOrder::QueryMinusKey);
+  EXPECT_EQ(rising.columns(), 5);
+  const Ids distances{INT64_MIN, -4, -3, -2, -1, 0, 1, 2, INT64_MAX};
+  const Ids columns{0, 0, 0, 1, 2, 3, 4, 4, 4};
+  for (std::size_t i = 0; i < distances.size(); ++i) {
+    EXPECT_EQ(rising.column(distances[i]), columns[i]);
+    EXPECT_EQ(falling.column(distances[i]), 4 - columns[i]);
+  }
+}
+
+// With 8 buckets and a max_distance of 33, the buckets after the exact ones end at 8, 16 and 32.
+TEST(RelativeLogits, ALogBucketIncludesItsUpperEdge) {
+  const auto relative = RelativeLogits::log_buckets(8, 33);
+  EXPECT_EQ(relative.columns(), 16);
+  const Ids distances{0, 1, 4, 5, 8, 9, 16, 17, 32, 33, 1000};
+  const Ids buckets{0, 1, 4, 5, 5, 6, 6, 7, 7, 8, 8};
+  for (std::size_t i = 0; i < distances.size(); ++i) {
+    EXPECT_EQ(relative.column(distances[i]), 8 - buckets[i]);
+    EXPECT_EQ(relative.column(-distances[i]), std::min<std::int64_t>(8 + buckets[i], 15));
+  }
+}
+
+RelativeLogits some_distances(Dice& dice) {
+  if (dice.one_in(3))
+    return RelativeLogits::log_buckets(2 * dice.between(2, 20), dice.between(22, 300));
+  return RelativeLogits::clipped(dice.tokens() - 1, dice.between(0, 40),
+                                 static_cast<DistanceOrder>(dice.between(0, 1)));
+}
+
+EntryOf logit_entries(const RelativeLogits& relative, LogitsOf owner, const Ids& queries,
+                      const Ids& keys) {
+  return [=](Index q, Index k) {
+    return std::pair{owner == LogitsOf::Queries ? q : k,
+                     relative.column(id_at(keys, k) - id_at(queries, q))};
+  };
+}
+
+template <class S, class D>
+void logits_follow_their_columns(Dice& dice) {
+  const RelativeLogits relative = some_distances(dice);
+  const auto owner = static_cast<LogitsOf>(dice.between(0, 1));
+  const Index rows = dice.tokens();
+  const Index cols = rows > 40 ? dice.between(1, 70) : dice.tokens();
+  const Index range = std::max(rows, cols) + dice.between(0, 20);
+  const std::int64_t first = dice.one_in(2) ? -7 : std::int64_t{1} << 50;
+  const Ids queries = some_ids(dice, rows, first, range);
+  const Ids keys = some_ids(dice, cols, first, range);
+  const RowMatrix<S> values =
+      dice.matrix<S>(owner == LogitsOf::Queries ? rows : cols, relative.columns());
+  const RowMatrix<D> before = dice.matrix<D>(rows, cols);
+  Placed<S> logits = dice.place(values);
+  Placed<D> scores = dice.place(before);
+  EXPECT_EQ(
+      allocations_in([&] { relative.apply(scores.view(), logits.view(), owner, queries, keys); }),
+      0);
+  EXPECT_TRUE(same_bits(
+      scores.take(), with_entries(before, values, logit_entries(relative, owner, queries, keys))));
+}
+
+TEST(RelativeLogits, AddsEachTokensOwnLogit) {
+  for_each_seed(logits_follow_their_columns<float, float>);
+  for_each_seed(logits_follow_their_columns<double, double>);
+  for_each_seed(logits_follow_their_columns<Eigen::half, Eigen::half>);
+  for_each_seed(logits_follow_their_columns<float, Eigen::half>);
+}
+
+TEST(RelativeLogits, TakesTheFurthestPositionsAndNoTokens) {
+  const auto relative = RelativeLogits::clipped(20, 20);
+  const std::int64_t most = (std::int64_t{1} << 62) - 1;
+  const Ids queries{-most, most};
+  const Floats logits = uniform(2, 41);
+  const Floats before = uniform(2, 2);
+  for (const Ids& keys : {Ids{most - 1, most}, Ids{-most, 1 - most}, Ids{most, -most}, Ids{}}) {
+    const Floats scores = before.leftCols(std::ssize(keys));
+    EXPECT_TRUE(same_bits(
+        applied(relative, scores, logits, LogitsOf::Queries, queries, keys),
+        with_entries(scores, logits, logit_entries(relative, LogitsOf::Queries, queries, keys))));
+  }
+}
+
+TEST(RelativeLogits, TakesABatchOnThreads) {
+  const auto relative = RelativeLogits::log_buckets(16, 64);
+  const Index rows = 230;
+  const Index cols = 301;
+  Ids all_queries = ids_from(5, rows);
+  for (const std::int64_t id : ids_from(-40, rows)) all_queries.push_back(id);
+  for (const LogitsOf owner : {LogitsOf::Queries, LogitsOf::Keys}) {
+    const Index owners = owner == LogitsOf::Queries ? rows : cols;
+    const Floats before = uniform(6 * rows, cols);
+    const Floats logits = uniform(2 * owners, 96);
+    Floats scores = before;
+    const auto heads = tensor(scores.data(), {2, rows, 3, cols}, posenc::Layout::HeadsFirst);
+    const Shape shape{2, owners, 3, 32};
+    const ManyParts threads;
+    relative.apply(heads, tensor(logits.data(), shape, posenc::Layout::TokensFirst), owner,
+                   all_queries, starting_at(0), threads);
+    Floats d_logits = logits;
+    relative.accumulate_gradient(tensor(d_logits.data(), shape, posenc::Layout::TokensFirst), heads,
+                                 owner, all_queries, starting_at(0), threads);
+    EXPECT_EQ(threads.parts_run, 6);
+    for (Index matrix = 0; matrix < 6; ++matrix) {
+      const Ids queries = ids_from(matrix < 3 ? 5 : -40, rows);
+      const Ids keys = ids_from(0, cols);
+      Floats own = logits.block(matrix / 3 * owners, matrix % 3 * 32, owners, 32);
+      const Floats expected = with_entries(Floats(before.middleRows(matrix * rows, rows)), own,
+                                           logit_entries(relative, owner, queries, keys));
+      EXPECT_TRUE(same_bits(scores.middleRows(matrix * rows, rows), expected));
+      relative.accumulate_gradient(own, expected, owner, queries, keys);
+      EXPECT_TRUE(same_bits(d_logits.block(matrix / 3 * owners, matrix % 3 * 32, owners, 32), own));
+    }
+  }
+}
+
+TEST(RelativeLogits, GradientIsTheAdjoint) {
+  for_each_seed([](Dice& dice) {
+    // The wide one takes two passes.
+    const auto relative =
+        dice.one_in(10) ? RelativeLogits::clipped(4090, 30) : some_distances(dice);
+    const auto owner = static_cast<LogitsOf>(dice.between(0, 1));
+    const Ids queries = some_ids(dice, dice.between(1, 20), 0, 40);
+    const Ids keys = some_ids(dice, dice.between(1, 20), 0, 40);
+    const Doubles logits = dice.matrix<double>(
+        std::ssize(owner == LogitsOf::Queries ? queries : keys), relative.columns());
+    const Doubles d_scores = dice.matrix<double>(std::ssize(queries), std::ssize(keys));
+    const Doubles added = applied(relative, Doubles::Zero(d_scores.rows(), d_scores.cols()), logits,
+                                  owner, queries, keys);
+    Placed<double> d_logits = dice.place(logits);
+    EXPECT_EQ(allocations_in([&] {
+                relative.accumulate_gradient(d_logits.view(), d_scores, owner, queries, keys);
+              }),
+              0);
+    EXPECT_NEAR((d_logits.take() - logits).cwiseProduct(logits).sum(),
+                added.cwiseProduct(d_scores).sum(), 1e-11);
+  });
+}
+
+TEST(RelativeLogits, RefusesBadInputBeforeItWrites) {
+  EXPECT_REFUSED("behind must be from 0", RelativeLogits::clipped(-1, 2));
+  EXPECT_REFUSED("ahead must be from 0 to 1048576", RelativeLogits::clipped(1, INT64_MAX));
+  EXPECT_REFUSED("order must be", RelativeLogits::clipped(1, 1, static_cast<DistanceOrder>(2)));
+  EXPECT_REFUSED("buckets must be from 4", RelativeLogits::log_buckets(-1, 512));
+  EXPECT_REFUSED("even, got 7", RelativeLogits::log_buckets(7, 512));
+  EXPECT_REFUSED("max_distance must be from 130", RelativeLogits::log_buckets(256, -1));
+  const auto relative = RelativeLogits::clipped(2, 1);
+  Floats x = uniform(2, 4);
+  Floats logits = uniform(2, 4, 2);
+  const Positions at = starting_at(0);
+  const LogitsOf queries = LogitsOf::Queries;
+  EXPECT_REFUSED("keys' logits must be 4 x 4, got 2 x 4",
+                 relative.apply(x, logits, LogitsOf::Keys, at, at));
+  EXPECT_REFUSED("queries' logits must be 2 x 4, got 2 x 3",
+                 relative.apply(x, logits.leftCols(3), queries, at, at));
+  EXPECT_REFUSED("batch of 1 and 2 heads, got 1 and 1",
+                 relative.apply(tensor(x.data(), {1, 2, 2, 2}, posenc::Layout::HeadsFirst), logits,
+                                queries, at, at));
+  EXPECT_REFUSED("owner must be", relative.apply(x, logits, static_cast<LogitsOf>(2), at, at));
+  EXPECT_REFUSED("whole numbers", relative.apply(x, logits, queries, starting_at(0.5), at));
+  EXPECT_REFUSED("each of the 4 tokens", relative.apply(x, logits, queries, at, Ids{0, 1}));
+  EXPECT_REFUSED("must be apart", relative.apply(x, x, queries, at, at));
+  EXPECT_REFUSED("must be apart", relative.accumulate_gradient(x, x, queries, at, at));
+  EXPECT_TRUE(same_bits(x, uniform(2, 4)));
+
+  logits.setZero();
+  const std::span<const float> inside(logits.data(), 2);
+  EXPECT_REFUSED("must not lie inside", relative.apply(logits, x, queries, inside, at));
+  EXPECT_REFUSED("must not lie inside",
+                 relative.accumulate_gradient(logits, x, queries, inside, at));
+  EXPECT_TRUE(logits.isZero(0));
+}
+
+}  // namespace
+}  // namespace test
