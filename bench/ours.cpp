@@ -1,6 +1,7 @@
 // posenc, called as a user would.
 #include <benchmark/benchmark.h>
 
+#include <cmath>
 #include <memory>
 #include <posenc/executors/eigen_thread_pool.hpp>
 #include <posenc/posenc.hpp>
@@ -62,17 +63,43 @@ std::vector<std::int64_t> batch_ids(const Work& work) {
   return ids;
 }
 
-/// The queries are the last of the keys.
-template <class Bias>
-Run add_bias(const Bias& bias, Keys keys, const Work& work, void* data) {
-  const std::int64_t count = work.width();
+std::vector<std::int64_t> listed_keys(Keys keys, std::int64_t count) {
   std::vector<std::int64_t> ids;
   ids.reserve(static_cast<std::size_t>(count));
   for (std::int64_t i = 0; i < count; ++i)
     ids.push_back((keys == Keys::Ring ? i + count / 3 : i * 7919) % count);
-  return [=] {
-    bias.apply(matrix<float>(work, data), 0, starting_at(count - work.tokens),
+  return ids;
+}
+
+/// The queries are the last of the keys.
+template <class Bias>
+Run add_bias(const Bias& bias, Keys keys, const Work& work, void* data) {
+  return [=, ids = listed_keys(keys, work.width())] {
+    bias.apply(matrix<float>(work, data), 0, starting_at(work.width() - work.tokens),
                keys == Keys::Consecutive ? starting_at(0) : posenc::Positions(ids));
+  };
+}
+
+Run add_logits(const posenc::RelativeLogits& relative, posenc::LogitsOf owner, Keys keys,
+               const Work& work, void* data) {
+  const posenc::RowMatrix<float> logits = posenc::RowMatrix<float>::Random(
+      owner == posenc::LogitsOf::Queries ? work.tokens : work.width(), relative.columns());
+  return [=, ids = listed_keys(keys, work.width())] {
+    relative.apply(matrix<float>(work, data), logits, owner,
+                   starting_at(work.width() - work.tokens),
+                   keys == Keys::Consecutive ? starting_at(0) : posenc::Positions(ids));
+  };
+}
+
+Run add_window_bias(bool class_token, const Work& work, void* data) {
+  const auto side = static_cast<posenc::Index>(std::sqrt(work.head_dim));
+  const posenc::Index rows = (2 * side - 1) * (2 * side - 1) + (class_token ? 3 : 0);
+  const posenc::WindowBias<float> bias(Eigen::MatrixXf::Random(rows, work.heads), {side, side},
+                                       {.class_token = class_token});
+  const posenc::Shape shape{work.batch, work.tokens / work.batch, work.heads, work.head_dim};
+  return [=] {
+    bias.apply(posenc::tensor(static_cast<float*>(data), shape, posenc::Layout::HeadsFirst),
+               starting_at(0), starting_at(0));
   };
 }
 
@@ -128,6 +155,14 @@ Run ours_three_axes(const Work& work, void* data) {
   patches.append_grid({work.tokens / 32, 32}, {.start = work.first_position});
   const auto rope = rope_for(work, {.axes = posenc::Axes::alternating({24, 20, 20})});
   return on_matrix(work, data, [=](auto x) { rope.apply(x, patches); });
+}
+
+Run ours_flux(const Work& work, void* data) {
+  posenc::PositionBuilder ids(3);
+  for (int token = 0; token < 512; ++token) ids.append_run(0, 1);
+  ids.append_grid({(work.tokens - ids.tokens()) / 64, 64});
+  const auto rope = rope_for(work, {.axes = posenc::Axes::blocked({8, 28, 28})});
+  return on_matrix(work, data, [=](auto x) { rope.apply(x, ids); });
 }
 
 Run ours_into_cache(const Work& work, void* data) { return into_cache<float>(work, data); }
@@ -208,6 +243,35 @@ Run t5_with(Keys keys, const Work& work, void* data) {
   const Eigen::MatrixXf weights = Eigen::MatrixXf::Random(32, 12);
   return add_bias(posenc::T5Bias<float>(weights, posenc::T5Direction::Bidirectional), keys, work,
                   data);
+}
+
+Run swin(const Work& work, void* data) { return add_window_bias(false, work, data); }
+
+Run beit(const Work& work, void* data) { return add_window_bias(true, work, data); }
+
+Run shaw(const Work& work, void* data) {
+  return add_logits(posenc::RelativeLogits::clipped(64, 8), posenc::LogitsOf::Queries,
+                    Keys::Consecutive, work, data);
+}
+
+Run shaw_listed(const Work& work, void* data) {
+  return add_logits(posenc::RelativeLogits::clipped(64, 8), posenc::LogitsOf::Queries, Keys::Ring,
+                    work, data);
+}
+
+Run conformer(const Work& work, void* data) {
+  return add_logits(posenc::RelativeLogits::clipped(work.width() - 1, work.tokens - 1),
+                    posenc::LogitsOf::Queries, Keys::Consecutive, work, data);
+}
+
+Run deberta_c2p(const Work& work, void* data) {
+  return add_logits(posenc::RelativeLogits::log_buckets(256, 512), posenc::LogitsOf::Queries,
+                    Keys::Consecutive, work, data);
+}
+
+Run deberta_p2c(const Work& work, void* data) {
+  return add_logits(posenc::RelativeLogits::log_buckets(256, 512), posenc::LogitsOf::Keys,
+                    Keys::Consecutive, work, data);
 }
 
 }  // namespace bench

@@ -40,6 +40,7 @@ class Report {
     per_byte();
     tensors();
     biases();
+    relative_positions();
     others();
   }
 
@@ -54,6 +55,13 @@ class Report {
          << std::setprecision(static_cast<int>(value < 10) + static_cast<int>(value < 100))
          << value;
     return text.str();
+  }
+
+  static std::string tensor_name(const Work& work) {
+    std::ostringstream name;
+    name << "[" << work.batch << ", " << work.heads << ", " << work.tokens / work.batch << ", "
+         << work.head_dim << "]";
+    return name.str();
   }
 
   double time(const Entrant& entrant, const Work& work) {
@@ -159,10 +167,7 @@ class Report {
             {"[batch, heads, tokens, dim]", "In place", "Into the pages of an fp16 cache"});
     for (const Work& work : {Work{8, 32, 128, 8}, Work{1024, 32, 128, 8}, Work{400, 12, 128, 2},
                              Work{64, 8, 128, 64}}) {
-      std::ostringstream name;
-      name << "[" << work.batch << ", " << work.heads << ", " << work.tokens / work.batch
-           << ", 128]";
-      row({name.str(),
+      row({tensor_name(work),
            both(work, Format::Fp32, {"heads-first", ours_heads_first},
                 {"batch", ours_batch_as_matrix}),
            both(work, Format::Fp32, {"paged", ours_into_pages},
@@ -187,6 +192,26 @@ class Report {
     add("T5", "shuffled", t5<Keys::Shuffled>);
   }
 
+  void relative_positions() {
+    heading("Time over that of a native loop that adds a stored bias",
+            {"Bias", "[batch, heads, queries, keys]", "Microseconds", "Ratio"});
+    const auto add = [&](const std::string& name, const std::string& id, Contender contender,
+                         const Work& work) {
+      const double taken = time({id, contender, false}, work);
+      row({name, tensor_name(work), figure(taken),
+           figure(taken / time({"native-add", native_add, false}, work))});
+    };
+    add("Swin, 7x7", "swin", swin,
+        {.tokens = std::ptrdiff_t{64} * 49, .heads = 3, .head_dim = 49, .batch = 64});
+    add("BEiT, 14x14", "beit", beit, {197, 12, 197});
+    const Work square{512, 1, 512};
+    add("Shaw, 64 behind and 8 ahead", "shaw", shaw, square);
+    add("Shaw, listed keys", "shaw-listed", shaw_listed, square);
+    add("Conformer's shift", "conformer", conformer, square);
+    add("DeBERTa's c2p", "deberta-c2p", deberta_c2p, square);
+    add("DeBERTa's p2c", "deberta-p2c", deberta_p2c, square);
+  }
+
   void others() {
     heading("Other figures", {"Work", "Figure"});
     const Work table{4096, 1, 512};
@@ -200,6 +225,9 @@ class Report {
          against({"sinusoidal-add", sinusoidal_add, false}, add_table)});
     row({"Learned add, time over the same loop's",
          against({"learned-add", learned_add, false}, add_table)});
+    const Work flux = with({4608, 24}, Format::Fp32, true);
+    row({"FLUX's three axes at 4608x24, interleaved, time over one axis's",
+         figure(time({"flux", ours_flux}, flux) / time(us, flux))});
     // Long enough for the scheduler to move a freshly woken worker to the other core.
     const Entrant threads{.name = "two-threads", .contender = ours_two_threads, .seconds = 0.05};
     for (const Work& shape : {Work{512, 32}, Work{2048, 32}}) {

@@ -60,6 +60,8 @@ Run ours_listed(const Work& work, void* data);
 Run ours_partial(const Work& work, void* data);
 Run ours_narrow(const Work& work, void* data);
 Run ours_three_axes(const Work& work, void* data);
+/// FLUX's 512 text tokens, and then rows of 64 patches, on three axes.
+Run ours_flux(const Work& work, void* data);
 Run ours_into_cache(const Work& work, void* data);
 Run ours_into_half_cache(const Work& work, void* data);
 Run ours_from_columns(const Work& work, void* data);
@@ -90,6 +92,18 @@ template <Keys Given>
 Run t5(const Work& work, void* data) {
   return t5_with(Given, work, data);
 }
+
+/// Swin's bias, on a batch of square windows with `head_dim` keys each.
+Run swin(const Work& work, void* data);
+/// The same for BEiT, whose keys include a class token.
+Run beit(const Work& work, void* data);
+
+/// Each adds `RelativeLogits` to queries x keys.
+Run shaw(const Work& work, void* data);
+Run shaw_listed(const Work& work, void* data);
+Run conformer(const Work& work, void* data);
+Run deberta_c2p(const Work& work, void* data);
+Run deberta_p2c(const Work& work, void* data);
 
 Run native_rope(const Work& work, void* data);
 Run native_alibi(const Work& work, void* data);
