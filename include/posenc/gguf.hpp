@@ -1,4 +1,5 @@
-// Reads a model's position encoding from a GGUF file, the format of llama.cpp. Needs only Eigen.
+/// \file
+/// Reads a model's position encoding from a GGUF file. It needs only Eigen.
 #pragma once
 
 #include <filesystem>
@@ -7,11 +8,18 @@
 #include "posenc/detail/gguf/model_reader.hpp"
 #include "posenc/models/model_positions.hpp"
 
+/// The reader of GGUF files, the format of llama.cpp, from `<posenc/gguf.hpp>`.
 namespace posenc::gguf {
 
-/// Everything that the model does with positions, layer by layer, for the weights as this file
-/// stores them. It reads the metadata and RoPE's factor tensors, and no other weights. Any part of
-/// a split model will do. A bad file gives a posenc::Error that names the file and the key.
+/// Reads everything that a model does with positions, layer by layer.
+///
+/// The result suits the weights as this file stores them, so a Llama is interleaved (GPT-J style)
+/// here, though it is in halves (NeoX style) in its safetensors. Only the metadata and RoPE's
+/// factor tensors are read.
+/// \param file The path of a GGUF file, or of any one part of a split model.
+/// \throws Error if a file is missing, damaged or too large in its metadata, if posenc does not
+///   know the architecture, or if a value is wrong. The message names the file, and the key or
+///   tensor.
 [[nodiscard]] inline ModelPositions read_model(const std::filesystem::path& file) {
   detail::models::gguf::ModelFiles files("gguf::read_model", file);
   return ModelPositions(detail::models::gguf::read_description(files.metadata(), files.tensors()));

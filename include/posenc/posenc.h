@@ -1,14 +1,18 @@
-/* posenc for C99, for C++11 and later, and for any language with a foreign-function interface.
+/** \file
+ * posenc for C99, for C++11 and later, and for any language with a foreign-function interface.
  *
- * Link the CMake target posenc::c, or compile posenc/c/posenc.cpp as C++20 with your program.
+ * Link the CMake target `posenc::c`, or compile posenc/c/posenc.cpp as C++20 with your program.
  *
- * - Every call but posenc_last_error returns a status. One that fails changes nothing.
+ * - Every call but posenc_last_error() returns a status, and one that fails changes nothing.
+ * - Any call returns #POSENC_BAD_INPUT for an unknown enumerator, a malformed posenc_tensor, or a
+ *   null pointer where none is allowed. Each call's comment names its further reasons.
  * - Start every struct from zeros. An option left at 0 has its default, and `reserved` must stay 0:
  *   later releases give it a meaning, and keep the size of the struct.
- * - A handle does not borrow from what it was made of, and a const one is safe on any thread.
- *   Calls run on the calling thread.
- * - `ids` are `count` positions: one per token, which the sequences of a batch share, or
- *   batch x tokens of them.
+ * - A handle does not borrow from what it was made of, and a const one is safe on any thread. Free
+ *   each with the `_free` call of its type. Calls run on the calling thread.
+ * - `ids` are `count` position ids: one per token, which the sequences of a batch share, or
+ *   batch x tokens of them, one sequence after another. Each lies strictly between -2^62 and 2^62,
+ *   and the list lies outside the data that the call writes. Other ids are bad input.
  */
 #ifndef POSENC_POSENC_H
 #define POSENC_POSENC_H
@@ -16,6 +20,8 @@
 /* NOLINTBEGIN(modernize-*, readability-identifier-naming): this is C. */
 #include <stdint.h>
 
+/** \def POSENC_API
+ * Exports a function from a shared library. */
 #if defined(__GNUC__) && !defined(_WIN32)
 #define POSENC_API __attribute__((visibility("default")))
 #else
@@ -26,278 +32,499 @@
 extern "C" {
 #endif
 
-/* The enumerations are passed as int32_t, so that their size is fixed and a wrong value is defined.
- */
+/* Enumerations are passed as int32_t, so that their size is fixed and a wrong value is defined. */
 
+/** What a call returns: #POSENC_OK, or the kind of failure. posenc_last_error() has the details. */
 typedef int32_t posenc_status;
 enum {
-  POSENC_OK = 0,
+  POSENC_OK = 0,            /**< The call succeeded. */
   POSENC_BAD_INPUT = 1,     /**< An argument or a file is wrong. */
   POSENC_OUT_OF_MEMORY = 2, /**< An allocation failed. */
-  POSENC_NOT_BUILT_IN = 3,  /**< A config.json, in a build without nlohmann/json. */
-  POSENC_FAILED = 4         /**< Anything else. */
+  POSENC_NOT_BUILT_IN = 3,  /**< Reading a config.json needs a build with nlohmann/json. */
+  POSENC_FAILED = 4         /**< Something else went wrong. */
 };
 
-/** Why this thread's last failing call failed, or "". It is valid until the next one fails. */
+/** Says why this thread's last failing call failed, or is "" if none has. The text is valid until
+ * the next call fails on this thread. */
 POSENC_API const char* posenc_last_error(void);
 
-/* ---- Tensors ---- */
+/** \name Tensors
+ * \{ */
 
+/** The type of a tensor's elements: #POSENC_F32, #POSENC_F16 or #POSENC_BF16. */
 typedef int32_t posenc_type;
-enum { POSENC_F32 = 1, POSENC_F16 = 2, POSENC_BF16 = 3 };
+enum {
+  POSENC_F32 = 1, /**< `float`. */
+  POSENC_F16 = 2, /**< IEEE half precision. */
+  POSENC_BF16 = 3 /**< bfloat16. */
+};
 
-/** A view of batch x tokens x heads x dim. `batch` and `heads` are at least 1, and an empty one has
- * no tokens. Strides count elements, and may be negative. */
+/** A borrowed view of batch x tokens x heads x dim. Strides count elements, not bytes, and may be
+ * negative. Where a call writes, they must not give two elements one address. */
 typedef struct posenc_tensor {
-  void* data;
-  posenc_type type;
-  int64_t batch;
-  int64_t tokens;
-  int64_t heads;
-  int64_t dim;
-  int64_t batch_stride;
-  int64_t token_stride;
-  int64_t head_stride;
-  int64_t channel_stride; /**< 0 means 1. */
-  int64_t reserved[2];
+  void* data;       /**< The element whose indices are all 0. It may be NULL if there is none. */
+  posenc_type type; /**< The type of the elements. */
+  int64_t batch;    /**< The number of sequences, at least 1. */
+  int64_t tokens;   /**< The tokens of one sequence. An empty tensor has 0. */
+  int64_t heads;    /**< The heads of one token, at least 1. */
+  int64_t dim;      /**< The channels of one head. */
+  int64_t batch_stride;   /**< From one sequence to the next. */
+  int64_t token_stride;   /**< From one token to the next. */
+  int64_t head_stride;    /**< From one head to the next. */
+  int64_t channel_stride; /**< From one channel to the next. 0 means 1. */
+  int64_t reserved[2];    /**< Must be 0. */
 } posenc_tensor;
 
-/* ---- RoPE ---- */
+/** \} */
 
+/** \name RoPE
+ * \{ */
+
+/** A rotary position embedding, which rotates queries and keys. It is a posenc::RoPE. */
 typedef struct posenc_rope posenc_rope;
 
+/** Which two of the r rotated channels form pair i: #POSENC_HALVES or #POSENC_INTERLEAVED. */
 typedef int32_t posenc_pairing;
 enum {
   POSENC_HALVES = 1,     /**< Channels i and i + r/2: GPT-NeoX style, `rotate_half`. */
   POSENC_INTERLEAVED = 2 /**< Channels 2i and 2i + 1: GPT-J style. */
 };
 
-/** Each names the fields of posenc_rope_options that it reads. Setting any other is an error. */
+/** How the context is extended: a config's `rope_scaling`. Each `POSENC_SCALING_` value names the
+ * fields of posenc_rope_options that it reads, and setting those of another is an error. */
 typedef int32_t posenc_scaling;
 enum {
+  /** No scaling. It reads no fields. */
   POSENC_SCALING_NONE = 0,
-  POSENC_SCALING_LINEAR = 1,      /**< factor */
-  POSENC_SCALING_NTK = 2,         /**< factor, as NTK's alpha */
-  POSENC_SCALING_DYNAMIC_NTK = 3, /**< factor, trained_length */
-  POSENC_SCALING_STEPPED_NTK = 4, /**< trained_length */
-  /** factor, trained_length, beta_fast, beta_slow, no_truncate, mscale, mscale_all_dim,
-   * attention_factor */
+  /** posenc::LinearScaling reads `factor`. */
+  POSENC_SCALING_LINEAR = 1,
+  /** posenc::NtkScaling reads `factor` as its alpha. */
+  POSENC_SCALING_NTK = 2,
+  /** posenc::DynamicNtkScaling reads `factor` and `trained_length`. */
+  POSENC_SCALING_DYNAMIC_NTK = 3,
+  /** posenc::SteppedNtkScaling reads `trained_length`. */
+  POSENC_SCALING_STEPPED_NTK = 4,
+  /** posenc::YarnScaling reads `factor`, `trained_length`, `beta_fast`, `beta_slow`, `no_truncate`,
+   * `mscale`, `mscale_all_dim` and `attention_factor`. */
   POSENC_SCALING_YARN = 5,
-  POSENC_SCALING_LLAMA3 = 6, /**< factor, trained_length, low_freq_factor, high_freq_factor */
-  /** factor, trained_length, per_pair, long_per_pair, pairs, attention_factor,
-   * long_attention_factor */
+  /** posenc::Llama3Scaling reads `factor`, `trained_length`, `low_freq_factor` and
+   * `high_freq_factor`. */
+  POSENC_SCALING_LLAMA3 = 6,
+  /** posenc::LongRopeScaling reads `factor`, `trained_length`, `per_pair`, `long_per_pair`,
+   * `pairs`, `attention_factor` and `long_attention_factor`. */
   POSENC_SCALING_LONGROPE = 7,
-  POSENC_SCALING_PROPORTIONAL = 8, /**< fraction, factor */
-  POSENC_SCALING_FACTORS = 9,      /**< per_pair as divisors, pairs, attention_factor */
-  POSENC_SCALING_CUSTOM = 10       /**< per_pair as frequencies, pairs, attention_factor */
+  /** posenc::ProportionalScaling reads `fraction` and `factor`. */
+  POSENC_SCALING_PROPORTIONAL = 8,
+  /** posenc::FrequencyFactors reads `per_pair` as divisors, `pairs` and `attention_factor`. */
+  POSENC_SCALING_FACTORS = 9,
+  /** posenc::CustomFrequencies reads `per_pair` as frequencies, `pairs` and `attention_factor`. */
+  POSENC_SCALING_CUSTOM = 10
 };
 
-/** As posenc::Axes. */
+/** Which position axis turns each pair, for images and video: one of the `POSENC_AXES_` values.
+ * posenc::Axes has the layouts. */
 typedef int32_t posenc_axes;
 enum {
-  POSENC_AXES_SINGLE = 0,
-  POSENC_AXES_BLOCKED = 1,
-  POSENC_AXES_ALTERNATING = 2,
-  POSENC_AXES_OF_PAIRS = 3, /**< `sections` holds each pair's axis. */
-  POSENC_AXES_AXIAL = 4,
-  POSENC_AXES_AXIAL_STAGGERED = 5
+  POSENC_AXES_SINGLE = 0,      /**< One axis, as in text models. */
+  POSENC_AXES_BLOCKED = 1,     /**< Qwen2-VL's M-RoPE: axis j takes the next `sections[j]` pairs. */
+  POSENC_AXES_ALTERNATING = 2, /**< Qwen3-VL's M-RoPE: the axes take turns, within `sections`. */
+  POSENC_AXES_OF_PAIRS = 3,    /**< `sections` holds each pair's axis. */
+  POSENC_AXES_AXIAL = 4,       /**< Qwen2-VL's vision tower: two axes with half the pairs each. */
+  POSENC_AXES_AXIAL_STAGGERED = 5 /**< Pixtral: the same, with other frequencies on the second. */
 };
 
-/** The defaults and the formulas are those of the C++ structs in posenc/frequencies. */
+/** Everything that defines a RoPE, for posenc_rope_create_with(). The C++ struct of each scaling
+ * has its formula, and the rules for its fields. */
 typedef struct posenc_rope_options {
-  int64_t head_dim;       /**< Required. */
-  posenc_pairing pairing; /**< Required. */
-  posenc_scaling scaling;
-  double base;
-  int64_t rotary_dim;
-  double factor;
-  int64_t trained_length;
-  double beta_fast;
-  double beta_slow;
-  double mscale;
-  double mscale_all_dim;
-  double low_freq_factor;
-  double high_freq_factor;
-  double fraction;
-  double attention_factor;
-  double long_attention_factor;
-  const double* per_pair;
-  const double* long_per_pair;
-  int64_t pairs; /**< The length of those two. */
-  int32_t no_truncate;
-  posenc_axes axes;
-  const int32_t* sections;
-  int64_t section_count;
-  int64_t reserved[8];
+  int64_t head_dim;             /**< The channels of one head. It is required. */
+  posenc_pairing pairing;       /**< Which two channels form a pair. It is required. */
+  posenc_scaling scaling;       /**< The scaling, which decides the fields that are read. */
+  double base;                  /**< A config's `rope_theta`. 0 means 10,000. */
+  int64_t rotary_dim;           /**< How many leading channels of a head rotate. 0 means all. */
+  double factor;                /**< How far the scaling extends the context. 0 means 1. */
+  int64_t trained_length;       /**< The context length before scaling. It has no default. */
+  double beta_fast;             /**< The fast end of YaRN's ramp, in turns. 0 means 32. */
+  double beta_slow;             /**< The slow end of YaRN's ramp, in turns. 0 means 1. */
+  double mscale;                /**< DeepSeek's weight in YaRN's attention factor. */
+  double mscale_all_dim;        /**< DeepSeek's weight in that and in the softmax scale. */
+  double low_freq_factor;       /**< The slow end of Llama 3's blend, in turns. 0 means 1. */
+  double high_freq_factor;      /**< The fast end of Llama 3's blend, in turns. 0 means 4. */
+  double fraction;              /**< The share of the pairs that turn. 0 means all. */
+  double attention_factor;      /**< Multiplies queries and keys. 0 means the scaling's own. */
+  double long_attention_factor; /**< Replaces it past LongRoPE's trained length, unless 0. */
+  const double* per_pair;       /**< Divisors, frequencies, or LongRoPE's short factors. */
+  const double* long_per_pair;  /**< LongRoPE's long factors. */
+  int64_t pairs;                /**< The length of `per_pair` and `long_per_pair`. */
+  int32_t no_truncate;          /**< 1 keeps the ends of YaRN's ramp fractional. */
+  posenc_axes axes;             /**< The layout of the position axes. */
+  const int32_t* sections;      /**< Each axis's number of pairs, or each pair's axis. */
+  int64_t section_count;        /**< The length of `sections`. */
+  int64_t reserved[8];          /**< Must be 0. */
 } posenc_rope_options;
 
+/** What posenc_rope_describe() says about a RoPE. */
 typedef struct posenc_rope_info {
-  int64_t head_dim;
-  int64_t rotary_dim;
-  posenc_pairing pairing;
-  int32_t axes;
-  int64_t max_length;          /**< See posenc_rope_for_length; 0 where there is no limit. */
-  double attention_factor;     /**< The rotation includes it. */
-  double softmax_scale_factor; /**< The caller multiplies its softmax scale by it. */
-  int64_t reserved[4];
+  int64_t head_dim;            /**< The channels of one head. */
+  int64_t rotary_dim;          /**< How many leading channels of a head rotate. */
+  posenc_pairing pairing;      /**< Which two channels form a pair. */
+  int32_t axes;                /**< How many position axes there are. */
+  int64_t max_length;          /**< Positions must stay below it. 0 means no limit. */
+  double attention_factor;     /**< What the rotation multiplies queries and keys by. */
+  double softmax_scale_factor; /**< What you should multiply the softmax scale by. */
+  int64_t reserved[4];         /**< The call sets it to 0. */
 } posenc_rope_info;
 
+/** Creates a RoPE that rotates whole heads, with no scaling.
+ * \param head_dim The channels of one head: an even number from 2 to 65,536.
+ * \param pairing The pairing that the weights are in.
+ * \param base A config's `rope_theta`, often 10,000. It must be positive, and has no default.
+ * \param[out] rope Receives the new handle. */
 POSENC_API posenc_status posenc_rope_create(int64_t head_dim, posenc_pairing pairing, double base,
                                             posenc_rope** rope);
+
+/** Creates a RoPE with a rotated width, a scaling or position axes.
+ * \param options The definition. Its lists are copied.
+ * \param[out] rope Receives the new handle.
+ * \return #POSENC_BAD_INPUT if a field is set that the scaling and the axes do not read, or if the
+ *   constructor of posenc::RoPE refuses the values. */
 POSENC_API posenc_status posenc_rope_create_with(const posenc_rope_options* options,
                                                  posenc_rope** rope);
 
-/** A new encoder for sequences of up to `length` tokens. It differs only under dynamic NTK and
- * LongRoPE. If `keys_stale` is set to 1, keys that `rope` made must be encoded afresh. */
+/** Creates the RoPE for sequences of up to `length` tokens. It differs from the old one only under
+ * dynamic NTK, stepped NTK and LongRoPE, where a position at or past `length` is then an error.
+ * \param rope The RoPE to start from, which is not changed.
+ * \param length The whole length of the sequence, cached tokens included. It is at least 1.
+ * \param[out] longer Receives the new handle.
+ * \param[out] keys_stale Receives 1 if the keys that `rope` put in a KV cache must be computed
+ *   again, and 0 otherwise. */
 POSENC_API posenc_status posenc_rope_for_length(const posenc_rope* rope, int64_t length,
                                                 posenc_rope** longer, int32_t* keys_stale);
+
+/** Gives a RoPE's sizes and factors.
+ * \param rope The RoPE.
+ * \param[out] info Receives the description. */
 POSENC_API posenc_status posenc_rope_describe(const posenc_rope* rope, posenc_rope_info* info);
 
-/** Rotates queries or keys in place. `x->dim` is the encoder's head_dim: to reach a part of wider
- * heads, point `data` at that part. Positions on several axes go through a posenc_rotation. */
+/** Rotates queries or keys in place. Positions on several axes go through posenc_rotation_fill().
+ * \param rope The RoPE.
+ * \param x The queries or keys, whose `dim` is the RoPE's `head_dim`. To rotate a slice of wider
+ *   heads, point `data` at the slice and keep the strides.
+ * \param ids,count The position ids, and how many there are.
+ * \return #POSENC_BAD_INPUT if `x` has another `dim`, or if a position is at or past the RoPE's
+ *   `max_length`. */
 POSENC_API posenc_status posenc_rope_apply(const posenc_rope* rope, const posenc_tensor* x,
                                            const int64_t* ids, int64_t count);
 
-/** Rotates into a tensor of the same shape and any type. */
+/** Rotates queries or keys into other memory. Channels that do not rotate are copied.
+ * \param rope The RoPE.
+ * \param source The queries or keys, whose `dim` is the RoPE's `head_dim`.
+ * \param destination A tensor of the same shape, and of any type.
+ * \param ids,count The position ids, and how many there are.
+ * \return #POSENC_BAD_INPUT as posenc_rope_apply() does, if the shapes differ, or if the two
+ *   overlap without being the same view. */
 POSENC_API posenc_status posenc_rope_apply_to(const posenc_rope* rope, const posenc_tensor* source,
                                               const posenc_tensor* destination, const int64_t* ids,
                                               int64_t count);
 
-/** Rotates into a paged cache of any type, whose batch is its blocks. `slots` has one entry for
- * each token of each sequence: slot s is token `s % cache->tokens` of block `s / cache->tokens`,
- * and -1 skips a token. */
+/** Rotates keys into a paged KV cache.
+ * \param rope The RoPE.
+ * \param source The keys, whose `dim` is the RoPE's `head_dim`.
+ * \param cache A tensor of any type with the source's `heads` and `dim`, whose batch is its
+ *   blocks. Slot s is token `s % cache->tokens` of block `s / cache->tokens`.
+ * \param slots The slot of each token of each sequence, or -1 to skip the token.
+ * \param ids,count The position ids, and how many there are.
+ * \return #POSENC_BAD_INPUT as posenc_rope_apply() does, if a slot is outside the cache or named
+ *   twice, or if the cache has other heads or overlaps `source` or `slots`. */
 POSENC_API posenc_status posenc_rope_apply_to_slots(const posenc_rope* rope,
                                                     const posenc_tensor* source,
                                                     const posenc_tensor* cache,
                                                     const int64_t* slots, const int64_t* ids,
                                                     int64_t count);
 
-/** Moves encoded keys. `distances` are given as `ids` are, or as one distance for all. */
+/** Moves keys that are already rotated to other positions, in place.
+ * \param rope The RoPE that rotated them.
+ * \param keys The keys, whose `dim` is the RoPE's `head_dim`.
+ * \param distances,count Each key's new position minus its old one, given as position ids are.
+ *   With a `count` of 1, every key moves by that distance.
+ * \return #POSENC_BAD_INPUT if `keys` has another `dim`. */
 POSENC_API posenc_status posenc_rope_shift(const posenc_rope* rope, const posenc_tensor* keys,
                                            const int64_t* distances, int64_t count);
 
-/** Like every call that frees, this does nothing with NULL. */
+/** Frees a RoPE.
+ * \param rope The handle, or NULL to do nothing. */
 POSENC_API posenc_status posenc_rope_free(posenc_rope* rope);
 
-/* ---- Sines and cosines that are computed once and used in every layer ---- */
+/** \} */
 
+/** \name Rotations
+ * \{ */
+
+/** The sines and cosines of one batch of positions, computed once and applied in every layer. It is
+ * a posenc::Rotation. */
 typedef struct posenc_rotation posenc_rotation;
 
-/** An empty one. */
+/** Creates an empty rotation, for posenc_rotation_fill().
+ * \param[out] rotation Receives the new handle. */
 POSENC_API posenc_status posenc_rotation_create(posenc_rotation** rotation);
 
-/** `ids` holds `axes` numbers for each of `count` tokens. It allocates only to grow. */
+/** Computes the sines and cosines of some positions. It allocates only if the rotation must grow.
+ * \param rotation The rotation to overwrite.
+ * \param rope The RoPE whose angles to compute.
+ * \param ids The position ids, as `count` x `axes` numbers with each token's side by side.
+ * \param count The number of tokens.
+ * \param axes The RoPE's number of position axes, or 1 for the same position on all of them.
+ * \return #POSENC_BAD_INPUT if `axes` is neither, or if a position is at or past the RoPE's
+ *   `max_length`. */
 POSENC_API posenc_status posenc_rotation_fill(posenc_rotation* rotation, const posenc_rope* rope,
                                               const int64_t* ids, int64_t count, int32_t axes);
 
-/* As the calls of posenc_rope. */
+/** Rotates queries or keys in place, as posenc_rope_apply() does.
+ * \param rotation A rotation that has been filled.
+ * \param x The queries or keys. Each sequence, or the whole batch, has the rotation's tokens.
+ * \return #POSENC_BAD_INPUT if the rotation was never filled, or if `x` has other tokens or
+ *   another `dim`. */
 POSENC_API posenc_status posenc_rotation_apply(const posenc_rotation* rotation,
                                                const posenc_tensor* x);
+
+/** Rotates queries or keys into other memory.
+ * \param rotation A rotation that has been filled.
+ * \param source,destination As for posenc_rope_apply_to(), with the rotation's tokens.
+ * \return #POSENC_BAD_INPUT as posenc_rotation_apply() does, or for a destination that
+ *   posenc_rope_apply_to() would refuse. */
 POSENC_API posenc_status posenc_rotation_apply_to(const posenc_rotation* rotation,
                                                   const posenc_tensor* source,
                                                   const posenc_tensor* destination);
+
+/** Rotates keys into a paged KV cache.
+ * \param rotation A rotation that has been filled.
+ * \param source,cache,slots As for posenc_rope_apply_to_slots(), with the rotation's tokens.
+ * \return #POSENC_BAD_INPUT as posenc_rotation_apply() does, or for a cache or slots that
+ *   posenc_rope_apply_to_slots() would refuse. */
 POSENC_API posenc_status posenc_rotation_apply_to_slots(const posenc_rotation* rotation,
                                                         const posenc_tensor* source,
                                                         const posenc_tensor* cache,
                                                         const int64_t* slots);
 
-/** Writes two tables of one type, with one head, a row per token and a `dim` of rotary_dim / 2. */
+/** Writes out the cosines and sines, for a kernel of your own. They include the attention factor.
+ * \param rotation A rotation that has been filled.
+ * \param cos,sin Tensors of one type, with the rotation's tokens, one head and a `dim` of
+ *   `rotary_dim / 2`.
+ * \return #POSENC_BAD_INPUT if they have another shape, differ in type or overlap. */
 POSENC_API posenc_status posenc_rotation_export(const posenc_rotation* rotation,
                                                 const posenc_tensor* cos, const posenc_tensor* sin);
+
+/** Frees a rotation.
+ * \param rotation The handle, or NULL to do nothing. */
 POSENC_API posenc_status posenc_rotation_free(posenc_rotation* rotation);
 
-/* ---- Embeddings ---- */
+/** \} */
 
+/** \name Embeddings
+ * \{ */
+
+/** A table whose rows are added to the token embeddings: a posenc::SinusoidalPE or a
+ * posenc::LearnedPE. */
 typedef struct posenc_embedding posenc_embedding;
 
+/** Everything that defines a sinusoidal table, for posenc_sinusoidal_create(). */
 typedef struct posenc_sinusoidal_options {
-  int64_t dim;           /**< Required. */
-  posenc_pairing layout; /**< Required: sin, cos, sin, ... or all sines and then all cosines. */
-  int32_t inclusive;     /**< 1 for the frequencies of Whisper and fairseq. */
+  /** The width of the embeddings, up to 65,536. It is required. */
+  int64_t dim;
+  /** #POSENC_INTERLEAVED for sin, cos, sin, cos, or #POSENC_HALVES for all sines and then all
+   * cosines. It is required. */
+  posenc_pairing layout;
+  /** 1 for the frequencies of Whisper and fairseq, which need a `dim` of 4 or more. 0 for the
+   * paper's. */
+  int32_t inclusive;
+  /** The base of the frequencies. 0 means 10,000. */
   double base;
+  /** 1 if one position gets a row of zeros, and 0 otherwise. */
   int32_t has_padding_row;
-  int64_t padding_row; /**< The position that gets zeros. */
+  /** That position. It must be 0 if there is none. */
+  int64_t padding_row;
+  /** Must be 0. */
   int64_t reserved[4];
 } posenc_sinusoidal_options;
 
+/** Creates the fixed table of "Attention Is All You Need", which has a row for any position.
+ * \param options The definition.
+ * \param[out] embedding Receives the new handle.
+ * \return #POSENC_BAD_INPUT if a field is outside its range. */
 POSENC_API posenc_status posenc_sinusoidal_create(const posenc_sinusoidal_options* options,
                                                   posenc_embedding** embedding);
 
-/** Copies a table with one head, whose tokens are its rows. Position 0 takes row `row_offset`, and
- * position -1 takes `padding_row`, which is -1 if there is none. */
+/** Creates a table from trained position embeddings, as in GPT-2 and BERT.
+ * \param weights The table, which is copied. It has one head, and its tokens are its rows.
+ * \param row_offset The row of position 0. It is 0 in most models, and 2 in BART, OPT and RoBERTa.
+ * \param padding_row The row that position -1 takes, or -1 if there is none.
+ * \param[out] embedding Receives the new handle.
+ * \return #POSENC_BAD_INPUT if `row_offset` is outside the table, or if the padding row is not one
+ *   of the rows before it. */
 POSENC_API posenc_status posenc_learned_create(const posenc_tensor* weights, int64_t row_offset,
                                                int64_t padding_row, posenc_embedding** embedding);
 
-/** Adds each position's row to x, which has one head. */
+/** Adds each position's row to the token embeddings, in place.
+ * \param embedding The table.
+ * \param x The embeddings, with one head and the table's `dim`.
+ * \param ids,count The position ids, and how many there are.
+ * \return #POSENC_BAD_INPUT if `x` has another shape, or if a position is outside a trained table.
+ */
 POSENC_API posenc_status posenc_embedding_add(const posenc_embedding* embedding,
                                               const posenc_tensor* x, const int64_t* ids,
                                               int64_t count);
+
+/** Frees a table of embeddings.
+ * \param embedding The handle, or NULL to do nothing. */
 POSENC_API posenc_status posenc_embedding_free(posenc_embedding* embedding);
 
-/* ---- Attention biases ---- */
+/** \} */
 
+/** \name Attention biases
+ * \{ */
+
+/** A bias that is added to attention scores: a posenc::ALiBi or a posenc::T5Bias. */
 typedef struct posenc_bias posenc_bias;
 
-/** `max_bias` is usually 8, and `scale` 1. */
+/** Creates ALiBi, the linear bias of BLOOM and MPT.
+ * \param heads The model's number of attention heads, from 1 to 65,536.
+ * \param max_bias Makes the smallest slope 2^-max_bias. It must be positive, and is usually 8.
+ * \param scale Multiplies the bias. It must be positive, and is usually 1.
+ * \param[out] bias Receives the new handle. */
 POSENC_API posenc_status posenc_alibi_create(int64_t heads, double max_bias, double scale,
                                              posenc_bias** bias);
 
-/** Copies a table with one head, whose tokens are the buckets and whose `dim` is the model's heads.
- * `causal` is 1 for T5's decoder and 0 for its encoder. */
+/** Creates T5's relative bias from its trained table.
+ * \param weights The table, which is copied. It has one head, its tokens are the buckets, and its
+ *   `dim` is the model's number of heads.
+ * \param causal 1 for T5's decoder, and 0 for its encoder.
+ * \param max_distance The distance from which on all keys share the last bucket, usually 128.
+ * \param[out] bias Receives the new handle.
+ * \return #POSENC_BAD_INPUT if the constructor of posenc::T5Bias refuses the number of buckets or
+ *   `max_distance`. */
 POSENC_API posenc_status posenc_t5_create(const posenc_tensor* weights, int32_t causal,
                                           int64_t max_distance, posenc_bias** bias);
 
-/** Adds every head's bias. The tokens of `scores` are the queries, and its `dim` is the keys. */
+/** Adds every head's bias to attention scores, in place.
+ * \param bias The bias.
+ * \param scores The scaled dot products. Its tokens are the queries, and its `dim` is the keys.
+ * \param query_ids,query_count The position ids of the queries, and how many there are.
+ * \param key_ids,key_count The position ids of the keys, and how many there are.
+ * \return #POSENC_BAD_INPUT if `scores` has another number of heads than the bias. */
 POSENC_API posenc_status posenc_bias_add(const posenc_bias* bias, const posenc_tensor* scores,
                                          const int64_t* query_ids, int64_t query_count,
                                          const int64_t* key_ids, int64_t key_count);
+
+/** Frees a bias.
+ * \param bias The handle, or NULL to do nothing. */
 POSENC_API posenc_status posenc_bias_free(posenc_bias* bias);
 
-/* ---- Models ---- */
+/** \} */
 
+/** \name Models
+ * \{ */
+
+/** Everything that a model does with positions, as read from its file. It is a
+ * posenc::ModelPositions. */
 typedef struct posenc_model posenc_model;
 
+/** What posenc_model_describe() says about a model. */
 typedef struct posenc_model_info {
-  int64_t layers;
+  int64_t layers;          /**< The number of layers. */
   int64_t rope_count;      /**< How many different RoPEs the layers have. */
   int64_t first_position;  /**< The position to give the first token. */
-  int64_t learned_rows;    /**< Of the trained table of embeddings, or 0 if there is none. */
-  int64_t t5_buckets;      /**< Of the trained table of biases, or 0 if there is none. */
-  int64_t unapplied_count; /**< See posenc_model_unapplied. */
-  int64_t reserved[6];
+  int64_t learned_rows;    /**< The rows of its trained table of embeddings, or 0 for none. */
+  int64_t t5_buckets;      /**< The buckets of its trained table of biases, or 0 for none. */
+  int64_t unapplied_count; /**< How many entries posenc_model_unapplied() has. */
+  int64_t reserved[6];     /**< The call sets it to 0. */
 } posenc_model_info;
 
+/** What posenc_model_describe_layer() says about a layer. */
 typedef struct posenc_layer_info {
-  int64_t rope_index; /**< Layers with the same one can share a rotation; -1 if there is no RoPE. */
-  int64_t head_offset; /**< The channel of a query head at which the RoPE's head_dim starts. */
+  /** Which of the model's RoPEs the layer has, or -1 for none. Layers with the same one can share a
+   * rotation. */
+  int64_t rope_index;
+  /** The channel of a query head at which the RoPE's `head_dim` channels start. It is 0 except in
+   * DeepSeek-style attention. */
+  int64_t head_offset;
+  /** Set to 0. */
   int64_t reserved[6];
 } posenc_layer_info;
 
-/** Reads a GGUF file, a config.json, or a folder that holds one. The path is UTF-8. */
+/** Reads a model's position encoding from its file.
+ * \param path The UTF-8 path of a GGUF file, of a config.json, or of a folder that holds a
+ *   config.json.
+ * \param[out] model Receives the new handle.
+ * \return #POSENC_BAD_INPUT if posenc::gguf::read_model or posenc::hf::read_model refuses the
+ *   file, or #POSENC_NOT_BUILT_IN if it is not GGUF and this build has no nlohmann/json. */
 POSENC_API posenc_status posenc_model_open(const char* path, posenc_model** model);
+
+/** Says how many layers a model has, and which trained tables it needs.
+ * \param model The model.
+ * \param[out] info Receives the description. */
 POSENC_API posenc_status posenc_model_describe(const posenc_model* model, posenc_model_info* info);
+
+/** Says which RoPE a layer has, and where in a head it acts.
+ * \param model The model.
+ * \param layer The layer, from 0 to `layers - 1`.
+ * \param[out] info Receives the description. */
 POSENC_API posenc_status posenc_model_describe_layer(const posenc_model* model, int64_t layer,
                                                      posenc_layer_info* info);
 
-/** What the layer multiplies the query at this position by. It is 1 in most models. */
+/** Gives what a layer multiplies a query by, beside the usual softmax scale.
+ * \param model The model.
+ * \param layer The layer, from 0 to `layers - 1`.
+ * \param position The query's position, which is not negative.
+ * \param[out] scale Receives the factor. It is 1 except in Llama 4, Ministral 3, Qwen-1 and their
+ *   like. */
 POSENC_API posenc_status posenc_model_query_scale(const posenc_model* model, int64_t layer,
                                                   int64_t position, double* scale);
 
-/** Something that the file asks for and posenc does not apply. The texts belong to the model. */
+/** Names something that the file asks for and posenc does not apply. An engine should apply it
+ * itself, or refuse the model. The texts are valid until the model is freed.
+ * \param model The model.
+ * \param index The entry, from 0 to `unapplied_count - 1`.
+ * \param[out] name Receives the file's key, or the part of the model.
+ * \param[out] effect Receives a sentence on what it does. */
 POSENC_API posenc_status posenc_model_unapplied(const posenc_model* model, int64_t index,
                                                 const char** name, const char** effect);
 
-/* Each of these gives a new handle, or NULL where the model has no such part. `weights` is the
- * trained table, or NULL for a model that has none. */
+/** Creates a layer's RoPE.
+ * \param model The model.
+ * \param layer The layer, from 0 to `layers - 1`.
+ * \param[out] rope Receives the new handle, or NULL if the layer has no RoPE. */
 POSENC_API posenc_status posenc_model_rope(const posenc_model* model, int64_t layer,
                                            posenc_rope** rope);
+
+/** Creates the table that a model adds to its token embeddings.
+ * \param model The model.
+ * \param weights The trained table, as for posenc_learned_create(), or NULL if `learned_rows` is
+ *   0.
+ * \param[out] embedding Receives the new handle, or NULL if the model adds no table.
+ * \return #POSENC_BAD_INPUT if the weights are missing, are not needed, or have another shape than
+ *   the file says. */
 POSENC_API posenc_status posenc_model_embedding(const posenc_model* model,
                                                 const posenc_tensor* weights,
                                                 posenc_embedding** embedding);
+
+/** Creates the bias that a model adds to its attention scores.
+ * \param model The model.
+ * \param weights The trained table, as for posenc_t5_create(), or NULL if `t5_buckets` is 0.
+ * \param[out] bias Receives the new handle, or NULL if the model adds no bias.
+ * \return #POSENC_BAD_INPUT if the weights are missing, are not needed, or have another shape than
+ *   the file says. */
 POSENC_API posenc_status posenc_model_bias(const posenc_model* model, const posenc_tensor* weights,
                                            posenc_bias** bias);
+
+/** Gives the encoder of an encoder-decoder model, whose own handle describes the decoder.
+ * \param model The model.
+ * \param[out] encoder Receives the new handle, or NULL if the model has no such encoder. */
 POSENC_API posenc_status posenc_model_encoder(const posenc_model* model, posenc_model** encoder);
+
+/** Frees a model. The handles that were made from it stay valid.
+ * \param model The handle, or NULL to do nothing. */
 POSENC_API posenc_status posenc_model_free(posenc_model* model);
+
+/** \} */
 
 #ifdef __cplusplus
 }

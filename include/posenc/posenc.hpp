@@ -1,6 +1,7 @@
-// Everything that needs only Eigen. The file readers (hf_config.hpp, gguf.hpp), the thread adapters
-// (executors/openmp.hpp, executors/eigen_thread_pool.hpp) and tensors/dlpack.hpp are included
-// separately.
+/// \file
+/// Includes every encoder, and all that their calls take. The file readers (hf_config.hpp,
+/// gguf.hpp), the thread adapters (executors/openmp.hpp, executors/eigen_thread_pool.hpp) and
+/// tensors/dlpack.hpp are included separately.
 #pragma once
 
 #include "posenc/detail/base/platform.hpp"

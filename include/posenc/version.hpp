@@ -1,7 +1,11 @@
-// The release of posenc. CMake and the Conan recipe read it from here.
+/// \file
+/// The release of posenc, as macros that the preprocessor can test. CMake, the Conan recipe and the
+/// reference read it from here.
 #pragma once
 
-// Macros, so that `#if` can test them.
+/// The first number of the version, which is major.minor.patch.
 #define POSENC_VERSION_MAJOR 0
+/// The second number of the version.
 #define POSENC_VERSION_MINOR 1
+/// The third number of the version.
 #define POSENC_VERSION_PATCH 0

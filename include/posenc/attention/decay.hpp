@@ -9,11 +9,17 @@
 
 namespace posenc {
 
-/// RoFormer's relative upper bound on a score at this distance: the mean over j of
-/// |sum of exp(i * distance * w) over the first j frequencies w|.
+/// RoFormer's relative upper bound on the score of a query and a key at some distance, which the
+/// paper calls long-term decay. It is the mean over j of
 ///
-/// It falls with distance as a trend. It is only a bound: for independent zero-mean Gaussian q and
-/// k the mean |score| is the same at every distance.
+///     |sum of exp(i * distance * w) over the first j frequencies w|
+///
+/// It tends to fall with distance, but it is only a bound: for independent zero-mean Gaussian
+/// queries and keys, the mean magnitude of a score is the same at every distance.
+/// \param frequencies One per pair in radians per position, as `RoPE::frequencies` gives them.
+/// \param distance How many positions lie between the two. It may be negative or fractional.
+/// \throws Error if there are no frequencies, if one is not finite or exceeds 4,096 in magnitude,
+///   or if `RoPE::shift` would refuse the distance.
 template <detail::PositionNumber Number>
 double roformer_bound(std::span<const double> frequencies, const Number& distance) {
   const char* call = "roformer_bound";

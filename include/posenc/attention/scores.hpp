@@ -1,4 +1,5 @@
-// Scores under any encoder, for tests and study. They allocate, and are no attention kernel.
+/// \file
+/// Attention scores under any encoder. These calls allocate, and are meant for tests and study.
 #pragma once
 
 #include <cmath>
@@ -10,13 +11,24 @@
 
 namespace posenc {
 
+/// The options of `attention_scores()` and `check_offset_invariance()`.
 struct ScoreOptions {
-  Index head = 0;      ///< Which head q and k are, for encoders that bias each differently.
-  double scale = 1.0;  ///< Multiplies the dot products, before any bias.
+  Index head = 0;      ///< Which head q and k belong to, for a bias that differs by head.
+  double scale = 1.0;  ///< Multiplies the dot products, before any bias is added.
 };
 
-/// The queries x keys scores of one head, from copies of q and k: the embedding step, the
-/// query/key step, scaled dot products, then the bias.
+/// Computes one head's attention scores, before the softmax, for tests and study.
+///
+/// It works on copies of `q` and `k`. It encodes them as embeddings and then as queries and keys,
+/// takes their scaled dot products, and adds the bias. An encoder skips the steps where it does not
+/// act.
+/// \param pe Any `PositionEncoder`.
+/// \param q,k Matrices of queries x head_dim and keys x head_dim.
+/// \param q_positions,k_positions The position of each row of `q`, and of each row of `k`.
+/// \param options The head and the softmax scale.
+/// \return A matrix of queries x keys.
+/// \throws Error if `q` and `k` differ in width, if the scale is not finite, or if the encoder
+///   refuses the shapes, the positions or the head.
 template <PositionEncoder Encoder, class Q, class K>
 RowMatrix<typename Encoder::Scalar> attention_scores(const Encoder& pe,
                                                      const Eigen::DenseBase<Q>& q,
@@ -49,6 +61,8 @@ RowMatrix<typename Encoder::Scalar> attention_scores(const Encoder& pe,
   return scores;
 }
 
+/// Computes the scores under the encoder that a `std::variant` holds.
+/// \overload
 template <PositionEncoder... Encoders, class Q, class K>
 auto attention_scores(const std::variant<Encoders...>& pe, const Eigen::DenseBase<Q>& q,
                       const Eigen::DenseBase<K>& k, Positions q_positions, Positions k_positions,
@@ -60,14 +74,19 @@ auto attention_scores(const std::variant<Encoders...>& pe, const Eigen::DenseBas
       pe);
 }
 
+/// The result of `check_offset_invariance()`.
 struct OffsetInvariance {
-  double max_drift = 0.0;  ///< The largest change in a score; NaN if any change is.
-  Index query = 0;         ///< Where it is.
-  Index key = 0;
+  double max_drift = 0.0;  ///< The largest change in a score, or NaN if any change is NaN.
+  Index query = 0;         ///< The row of that score.
+  Index key = 0;           ///< The column of that score.
 };
 
-/// How far the scores move when the rows of q and k start at `offset` and not at 0. Under a
-/// relative encoding that is only rounding error.
+/// Measures how far the scores move when the positions start at `offset` and not at 0. Under a
+/// relative encoding, such as RoPE, they move only by rounding error.
+/// \param pe Any `PositionEncoder`, or a `std::variant` of them.
+/// \param q,k,options As for `attention_scores()`.
+/// \param offset The position of the first query and of the first key.
+/// \throws Error as `attention_scores()` does at either start.
 template <class Encoder, class Q, class K, detail::PositionNumber Number>
 OffsetInvariance check_offset_invariance(const Encoder& pe, const Eigen::DenseBase<Q>& q,
                                          const Eigen::DenseBase<K>& k, const Number& offset,

@@ -6,7 +6,7 @@
 
 namespace posenc {
 
-/// Sizes, strides and indices. The same type as Eigen's default `Eigen::Index`.
+/// The type of sizes, strides and indices. It is the same as Eigen's default `Eigen::Index`.
 using Index = std::ptrdiff_t;
 
 }  // namespace posenc

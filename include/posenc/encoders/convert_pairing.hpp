@@ -13,16 +13,24 @@
 
 namespace posenc {
 
+/// The options of `convert_pairing()`, for a model that rotates only part of each head.
 struct ConvertOptions {
-  std::optional<Index> rotary_dim{};
-  Heads heads{};  ///< Counted in rows.
+  std::optional<Index> rotary_dim{};  ///< How many leading channels of a head rotate; all if unset.
+  Heads heads{};                      ///< Where the heads lie, counted in rows of the weights.
 };
 
-/// Reorders the rows of a query or key projection that was trained for one pairing, in place, so
-/// that RoPE with the other gives the same scores.
+/// Reorders the rows of a query or key projection in place, so that RoPE with another pairing gives
+/// the same scores. This is the permutation between NeoX style and GPT-J style checkpoints.
 ///
-/// Rows are output channels, as checkpoints store them; their number gives the head count. A bias
-/// or a query/key norm is a column vector. Elements may be of any type, quantised ones included.
+/// Convert the projection's bias and any per-channel query or key norm too, as column vectors.
+/// \param weights An Eigen matrix of (heads * head_dim) x inputs, whose rows are output channels,
+///   as checkpoints store them. Its elements may be of any type, quantised ones included.
+/// \param head_dim The channels of one head.
+/// \param from The pairing that the weights are in now.
+/// \param to The pairing that they are to be used with.
+/// \param options The part of each head that rotates.
+/// \throws Error if `RoPE`'s constructor would refuse `head_dim` or `rotary_dim`, or if the rows
+///   are not a whole number of heads.
 template <class X>
 void convert_pairing(X&& weights, Index head_dim, Pairing from, Pairing to,
                      const ConvertOptions& options = {}) {

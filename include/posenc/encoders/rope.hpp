@@ -20,22 +20,35 @@
 
 namespace posenc {
 
-/// Rotary position embedding (Su et al., "RoFormer", 2021). At position p, pair i of every head
-/// turns by the angle t = p * frequencies()[i]:
+/// Rotary position embedding, which rotates queries and keys so that their scores depend only on
+/// the distance between them. It is from "RoFormer" (Su et al., 2021).
+///
+/// At position p, pair i of every head turns by the angle `t = p * frequencies()[i]`:
 ///
 ///     (x, y)  ->  attention_factor() * (x cos t - y sin t,  y cos t + x sin t)
 ///
-/// so the score of a query and a key depends only on the distance between them.
-/// Matrices are tokens x (heads * head_dim), and every call takes a `TensorView` in place of one.
-/// An encoder is immutable, and copies share its tables.
+/// Queries and keys are a \ref matrices "matrix" of tokens x (heads * head_dim), with any number of
+/// heads, or a `TensorView` whose `dim` is `head_dim`. An encoder is immutable, copies share its
+/// tables, and any thread may use it.
+/// \tparam T `float`, `double`, `Eigen::half` or `Eigen::bfloat16`. A `float` encoder also takes
+///   16-bit data.
 template <class T>
 class RoPE {
   static_assert(detail::check_scalar<T>());
 
  public:
-  using Scalar = T;
-  static constexpr ActsOn acts_on = ActsOn::QueriesAndKeys;
+  using Scalar = T;                                          ///< The type of the queries and keys.
+  static constexpr ActsOn acts_on = ActsOn::QueriesAndKeys;  ///< See `PositionEncoder`.
 
+  /// Builds an encoder by hand. For a checkpoint, `hf::read_model` and `gguf::read_model` find the
+  /// arguments for you.
+  /// \param head_dim The channels of one head, from 2 to 65,536.
+  /// \param pairing `Pairing::Halves` for NeoX style (`rotate_half`), or `Pairing::Interleaved` for
+  ///   GPT-J style. It must be the one that the weights are in.
+  /// \param options The base (`rope_theta`), the rotated width, the scaling and the position axes.
+  /// \throws Error if the rotated width is odd or not from 2 to `head_dim`, if the base is not
+  ///   positive, if the scaling breaks the rules of its struct, if the axes do not fit the pairs or
+  ///   the scaling, or if a frequency comes to more than 4,096 radians per position.
   RoPE(Index head_dim, Pairing pairing, const RoPEOptions& options = {})
       : RoPE(head_dim, pairing, options, detail::compute_frequencies(head_dim, options)) {}
 
@@ -45,6 +58,11 @@ class RoPE {
   ~RoPE() = default;
 
   /// Rotates queries or keys in place.
+  /// \param x A matrix of tokens x (heads * head_dim), or a `TensorView`.
+  /// \param positions The position id of each token.
+  /// \param heads,executor See `Heads` and `Executor`.
+  /// \throws Error if `x` is not made of whole heads, if the positions break the rules of
+  ///   `Positions`, or if one of them is at or past `max_length()`.
   template <class X>
   void apply(X&& x, Positions positions, Heads heads = {}, detail::ThreadsRef executor = {}) const {
     const char* call = "RoPE::apply";
@@ -54,9 +72,16 @@ class RoPE {
     Driver{shape(), angles_at(reader)}.run(executor, operand);
   }
 
-  /// Rotates `source` into `destination`, which has its shape and may be 16-bit. Channels that do
-  /// not rotate are copied. The two are the same view or share no memory. The destination may also
-  /// be `at_slots(cache, slots)`.
+  /// Rotates queries or keys into other memory, such as a KV cache. Channels that do not rotate are
+  /// copied.
+  /// \param source A matrix of tokens x (heads * head_dim), or a `TensorView`.
+  /// \param destination A matrix or tensor of the same shape, or `at_slots()` of a paged cache.
+  ///   With a `float` encoder, either side may be 16-bit. A matrix that is paired with a tensor
+  ///   holds the sequences one after another.
+  /// \param positions The position id of each token.
+  /// \param heads,executor See `Heads` and `Executor`.
+  /// \throws Error as `apply()` does, if the shapes differ, if the two overlap without being the
+  ///   same view, or if the slots break the rules of `at_slots()`.
   template <class Source, class Destination>
   void apply_to(const Source& source, Destination&& destination, Positions positions,
                 Heads heads = {}, detail::ThreadsRef executor = {}) const {
@@ -68,7 +93,11 @@ class RoPE {
     detail::rotate_into(Driver{shape(), angles_at(reader)}, executor, operand);
   }
 
-  /// The adjoint of `apply`: turns the gradient of its output into that of its input, in place.
+  /// Turns the gradient of `apply`'s output into the gradient of its input, in place.
+  /// \param gradient A matrix of tokens x (heads * head_dim), or a `TensorView`.
+  /// \param positions The positions that `apply` was given.
+  /// \param heads,executor See `Heads` and `Executor`.
+  /// \throws Error as `apply()` does.
   template <class X>
   void backward(X&& gradient, Positions positions, Heads heads = {},
                 detail::ThreadsRef executor = {}) const {
@@ -79,8 +108,14 @@ class RoPE {
     Driver{shape(), angles_at(reader), detail::Direction::Backward}.run(executor, operand);
   }
 
-  /// Moves keys that are already encoded, each by its own distance. The attention factor is not
-  /// applied again.
+  /// Moves keys that are already rotated to other positions, as when a KV cache drops its oldest
+  /// tokens. The attention factor is not applied again, but each shift adds a rounding error.
+  /// \param keys A matrix of tokens x (heads * head_dim), or a `TensorView`.
+  /// \param distances For each key, its new position minus its old one.
+  /// \param heads,executor See `Heads` and `Executor`.
+  /// \throws Error if `keys` is not made of whole heads, if the distances break the rules of
+  ///   `Positions`, or if an unsigned 32-bit one is 2^31 or more, as a negative difference would
+  ///   be.
   template <class X>
   void shift(X&& keys, Positions distances, Heads heads = {},
              detail::ThreadsRef executor = {}) const {
@@ -95,6 +130,9 @@ class RoPE {
   }
 
   /// Moves every key by the same distance, on every axis.
+  /// \param keys,heads,executor As for the call with one distance per key.
+  /// \param distance The new position minus the old one, as an integer, a `float` or a `double`.
+  /// \throws Error as that call does.
   template <class X, detail::PositionNumber Number>
   void shift(X&& keys, const Number& distance, Heads heads = {},
              detail::ThreadsRef executor = {}) const {
@@ -103,7 +141,13 @@ class RoPE {
           executor);
   }
 
-  /// `apply` on both, with sines and cosines computed once.
+  /// Rotates queries and keys in place, as transformers' `apply_rotary_pos_emb` does. The sines and
+  /// cosines are computed once for both.
+  /// \param q,k Matrices of tokens x (heads * head_dim), or tensors. They may differ in their
+  ///   number of heads, as in grouped-query attention.
+  /// \param positions The position id of each token.
+  /// \param heads,executor See `Heads` and `Executor`.
+  /// \throws Error as `apply()` does, or if `q` and `k` overlap or differ in their tokens or batch.
   template <class Q, class K>
   void encode_qk(Q&& q, K&& k, Positions positions, Heads heads = {},
                  detail::ThreadsRef executor = {}) const {
@@ -120,23 +164,29 @@ class RoPE {
 
   /// \name With an executor and the default `Heads`
   /// \{
+
+  /// \overload
   template <class X, detail::ExecutorLike E>
   void apply(X&& x, Positions positions, const E& executor) const {
     apply(x, positions, Heads{}, executor);
   }
+  /// \overload
   template <class Source, class Destination, detail::ExecutorLike E>
   void apply_to(const Source& source, Destination&& destination, Positions positions,
                 const E& executor) const {
     apply_to(source, destination, positions, Heads{}, executor);
   }
+  /// \overload
   template <class X, detail::ExecutorLike E>
   void backward(X&& gradient, Positions positions, const E& executor) const {
     backward(gradient, positions, Heads{}, executor);
   }
+  /// \overload
   template <class X, class Distances, detail::ExecutorLike E>
   void shift(X&& keys, const Distances& distances, const E& executor) const {
     shift(keys, distances, Heads{}, executor);
   }
+  /// \overload
   template <class Q, class K,
             detail::ExecutorLike E = detail::ThreadsRef>  // the default takes braces
   void encode_qk(Q&& q, K&& k, Positions positions, const E& executor) const {
@@ -144,7 +194,12 @@ class RoPE {
   }
   /// \}
 
-  /// Sines and cosines for these positions, to apply many times.
+  /// Computes the sines and cosines of some positions, for every layer to apply.
+  /// \param positions The position id of each token.
+  /// \param tokens How many tokens there are, which `starting_at()` does not say.
+  /// \param executor See `Executor`.
+  /// \throws Error if `tokens` is negative or too large to store, if the positions break the rules
+  ///   of `Positions`, or if one of them is at or past `max_length()`.
   [[nodiscard]] Rotation<T> rotation(Positions positions, Index tokens,
                                      detail::ThreadsRef executor = {}) const {
     Rotation<T> result;
@@ -152,22 +207,35 @@ class RoPE {
     return result;
   }
 
+  /// Computes the sines and cosines for a list of positions, which gives the number of tokens.
+  /// \param ids The position id of each token.
+  /// \param executor See `Executor`.
+  /// \throws Error as the call with `tokens` does, or if `ids` is `starting_at()`, which has no
+  ///   length.
   [[nodiscard]] Rotation<T> rotation(Positions ids, detail::ThreadsRef executor = {}) const {
     return rotation(ids, detail::PositionReader::listed_tokens("RoPE::rotation", ids), executor);
   }
 
-  /// As `rotation`, into one that exists. It allocates only to grow past its largest size so far.
+  /// Computes sines and cosines into a rotation that exists. It allocates only if the rotation must
+  /// grow past its largest size so far.
+  /// \param rotation The rotation to overwrite. It may be empty, or come from another encoder.
+  /// \param positions,tokens,executor As for `rotation()`.
+  /// \throws Error as `rotation()` does.
   void refill(Rotation<T>& rotation, Positions positions, Index tokens,
               detail::ThreadsRef executor = {}) const {
     fill("RoPE::refill", rotation, positions, tokens, executor);
   }
 
+  /// Refills a rotation for a list of positions, which gives the number of tokens.
+  /// \overload
   void refill(Rotation<T>& rotation, Positions ids, detail::ThreadsRef executor = {}) const {
     refill(rotation, ids, detail::PositionReader::listed_tokens("RoPE::refill", ids), executor);
   }
 
-  /// A copy that carries `heads`, and uses them in every call that names none. Its rotations carry
-  /// them too. So code that knows only the `PositionEncoder` concept rotates the right channels.
+  /// Gives a copy that carries `heads`, and uses them in every call that names none. Its rotations
+  /// carry them too, so code that knows only `PositionEncoder` rotates the right channels.
+  /// \param heads Where the heads lie in a row.
+  /// \throws Error if `head_dim()` channels from the offset do not fit within the stride.
   [[nodiscard]] RoPE with_heads(Heads heads) const {
     detail::checked_stride("RoPE::with_heads", heads, head_dim());
     RoPE copy = *this;
@@ -175,8 +243,12 @@ class RoPE {
     return copy;
   }
 
-  /// The encoder for sequences of up to `length` tokens. It differs from this one only under
-  /// dynamic NTK and LongRoPE, where a position at or past `length` is then an error.
+  /// Gives the encoder for sequences of up to `length` tokens.
+  ///
+  /// It differs from this one only under a scaling that depends on the length: `DynamicNtkScaling`,
+  /// `SteppedNtkScaling` or `LongRopeScaling`. A position at or past `length` is then an error.
+  /// \param length The whole length of the sequence, cached tokens included.
+  /// \throws Error if `length` is less than 1.
   [[nodiscard]] RoPE for_length(std::int64_t length) const {
     detail::require_at_least("RoPE::for_length", "length", length, 1);
     if (!max_length_) return *this;
@@ -188,38 +260,51 @@ class RoPE {
     return result;
   }
 
-  /// Whether keys that this encoder made must be encoded afresh for `for_length(length)`.
+  /// Whether `for_length(length)` rotates differently from this encoder. If so, the keys in a KV
+  /// cache no longer match new queries, and must be computed again.
+  /// \param length The length that the sequence is about to reach.
+  /// \throws Error if `length` is less than 1.
   [[nodiscard]] bool keys_stale_at(std::int64_t length) const {
     detail::require_at_least("RoPE::keys_stale_at", "length", length, 1);
     return max_length_ &&
            !turns_like(detail::compute_frequencies(head_dim(), tables_->options, length));
   }
 
-  /// The length that a length-dependent scaling was computed for. Other encoders have no limit.
+  /// The length that the scaling was computed for, which positions must stay below. It starts as
+  /// the trained length, and is empty unless the scaling depends on the length.
   [[nodiscard]] std::optional<std::int64_t> max_length() const { return max_length_; }
 
+  /// The channels of one head.
   [[nodiscard]] Index head_dim() const { return shape().head_dim; }
+  /// How many leading channels of a head rotate, which is twice the number of pairs.
   [[nodiscard]] Index rotary_dim() const { return 2 * tables_->angles.pairs(); }
+  /// Which two channels form a pair.
   [[nodiscard]] Pairing pairing() const { return shape().pairing; }
+  /// The options that it was built with.
   [[nodiscard]] RoPEOptions options() const { return tables_->options; }
+  /// What `with_heads()` gave it, or else the default.
   [[nodiscard]] Heads heads() const { return heads_; }
 
-  /// The magnitude of the rotation. It multiplies queries and keys alike.
+  /// What the rotation multiplies queries and keys by: transformers' `attention_scaling`. It is 1
+  /// unless the scaling sets it, as YaRN and LongRoPE do.
   [[nodiscard]] double attention_factor() const { return tables_->frequencies.attention_factor; }
 
-  /// What DeepSeek-style attention multiplies its softmax scale by. The caller applies it.
+  /// What DeepSeek-style attention multiplies its softmax scale by. You apply it yourself. It is 1
+  /// unless `YarnScaling::mscale_all_dim` is set.
   [[nodiscard]] double softmax_scale_factor() const {
     return tables_->frequencies.softmax_scale_factor;
   }
 
-  /// Each pair's frequency in radians per position: transformers' `inv_freq`.
+  /// Each pair's frequency after scaling, in radians per position: transformers' `inv_freq`.
   [[nodiscard]] std::span<const double> frequencies() const& {
     return tables_->frequencies.per_pair;
   }
   void frequencies() const&& = delete;  // the span would outlive this temporary
 
-  /// How many position axes there are, and which of them turns each pair.
+  /// How many position axes there are: 1 for text, and more for images and video (M-RoPE).
   [[nodiscard]] int axes() const { return tables_->axis_map.reported; }
+
+  /// For each pair, the position axis that turns it.
   [[nodiscard]] std::span<const int> pair_axes() const& { return tables_->angles.axes(); }
   void pair_axes() const&& = delete;  // the span would outlive this temporary
 

@@ -14,18 +14,27 @@ namespace posenc::detail {
 template <class T, class Storage>
 class RotationCalls {
  public:
-  using Scalar = T;
-  static constexpr ActsOn acts_on = ActsOn::QueriesAndKeys;
+  using Scalar = T;                                          ///< The type of the queries and keys.
+  static constexpr ActsOn acts_on = ActsOn::QueriesAndKeys;  ///< See `PositionEncoder`.
 
+  /// How many tokens it has angles for.
   [[nodiscard]] Index tokens() const { return prepared().tokens(); }
+  /// The channels of one head.
   [[nodiscard]] Index head_dim() const { return prepared().shape.head_dim; }
+  /// How many leading channels of a head rotate, which is twice the number of pairs.
   [[nodiscard]] Index rotary_dim() const { return 2 * prepared().shape.pairs; }
+  /// Which two channels form a pair.
   [[nodiscard]] Pairing pairing() const { return prepared().shape.pairing; }
 
-  /// What its encoder carried; see `RoPE::with_heads`.
+  /// The `Heads` that its encoder carried; see `RoPE::with_heads`.
   [[nodiscard]] Heads heads() const { return prepared().heads; }
 
-  /// As `RoPE::apply`.
+  /// Rotates queries or keys in place, as `RoPE::apply` does.
+  /// \param x A \ref matrices "matrix" of `tokens()` x (heads * head_dim), or a `TensorView` with
+  ///   that many tokens in each sequence or in the whole batch.
+  /// \param heads,executor See `Heads` and `Executor`.
+  /// \throws Error if the rotation was never filled, or if `x` has another number of tokens or is
+  ///   not made of whole heads.
   template <class X>
   void apply(X&& x, Heads heads = {}, ThreadsRef executor = {}) const {
     const char* call = "Rotation::apply";
@@ -34,7 +43,11 @@ class RotationCalls {
     driver().run(executor, operand);
   }
 
-  /// As `RoPE::apply_to`.
+  /// Rotates queries or keys into other memory, such as a KV cache, as `RoPE::apply_to` does.
+  /// \param source A matrix or tensor, shaped as for `apply()`.
+  /// \param destination A matrix or tensor of the same shape, or `at_slots()` of a paged cache.
+  /// \param heads,executor See `Heads` and `Executor`.
+  /// \throws Error as `apply()` does, or if `RoPE::apply_to` would refuse the destination.
   template <class Source, class Destination>
   void apply_to(const Source& source, Destination&& destination, Heads heads = {},
                 ThreadsRef executor = {}) const {
@@ -45,7 +58,10 @@ class RotationCalls {
     rotate_into(driver(), executor, operand);
   }
 
-  /// As `RoPE::backward`.
+  /// Turns the gradient of `apply`'s output into the gradient of its input, in place.
+  /// \param gradient A matrix or tensor, shaped as for `apply()`.
+  /// \param heads,executor See `Heads` and `Executor`.
+  /// \throws Error as `apply()` does.
   template <class X>
   void backward(X&& gradient, Heads heads = {}, ThreadsRef executor = {}) const {
     const char* call = "Rotation::backward";
@@ -55,8 +71,13 @@ class RotationCalls {
     driver(Direction::Backward).run(executor, operand);
   }
 
-  /// `apply` on both, which makes a rotation a `PositionEncoder`. The positions must be those that
-  /// it was prepared for.
+  /// Rotates queries and keys in place. This call makes a rotation a `PositionEncoder`.
+  /// \param q,k Matrices or tensors, shaped as for `apply()`. They may differ in their number of
+  ///   heads.
+  /// \param positions The positions that the rotation was computed for. They are only compared.
+  /// \param heads,executor See `Heads` and `Executor`.
+  /// \throws Error as `apply()` does, if the positions are other ones, or if `q` and `k` overlap or
+  ///   differ in their tokens or batch.
   template <class Q, class K>
   void encode_qk(Q&& q, K&& k, Positions positions, Heads heads = {},
                  ThreadsRef executor = {}) const {
@@ -71,26 +92,34 @@ class RotationCalls {
 
   /// \name With an executor and the default `Heads`
   /// \{
+
+  /// \overload
   template <class X, ExecutorLike E>
   void apply(X&& x, const E& executor) const {
     apply(x, Heads{}, executor);
   }
+  /// \overload
   template <class Source, class Destination, ExecutorLike E>
   void apply_to(const Source& source, Destination&& destination, const E& executor) const {
     apply_to(source, destination, Heads{}, executor);
   }
+  /// \overload
   template <class X, ExecutorLike E>
   void backward(X&& gradient, const E& executor) const {
     backward(gradient, Heads{}, executor);
   }
+  /// \overload
   template <class Q, class K, ExecutorLike E>
   void encode_qk(Q&& q, K&& k, Positions positions, const E& executor) const {
     encode_qk(q, k, positions, Heads{}, executor);
   }
   /// \}
 
-  /// Writes the cosines and sines, attention factor included, into two matrices of tokens x pairs:
-  /// ONNX's cos_cache and sin_cache.
+  /// Writes out the cosines and sines, for a kernel of your own or as ONNX's `cos_cache` and
+  /// `sin_cache`. They include the attention factor.
+  /// \param cos,sin Matrices of `tokens()` x (`rotary_dim()` / 2), or tensors with one head. They
+  ///   are `double` for a `double` rotation, and otherwise `float` or 16-bit.
+  /// \throws Error if either has another shape, or if they overlap.
   template <class Cos, class Sin>
   void export_tables(Cos&& cos, Sin&& sin) const {
     const char* call = "Rotation::export_tables";

@@ -11,10 +11,15 @@
 
 namespace posenc {
 
-/// Runs a call on OpenMP's threads, as many as `omp_get_max_threads` allows.
+/// An executor that runs a call on OpenMP's threads. Pass `OpenMPExecutor{}` as the call's last
+/// argument, and build with OpenMP.
 struct OpenMPExecutor {
+  /// How many parts can run at once, which is `omp_get_max_threads()`.
   [[nodiscard]] static int concurrency() { return omp_get_max_threads(); }
 
+  /// Runs the parts in a parallel loop, and waits for them.
+  /// \param parts How many parts there are.
+  /// \param task Does the part whose number it is given.
   static void run(int parts, Task task) {
 #pragma omp parallel for num_threads(parts) schedule(static)
     for (int part = 0; part < parts; ++part) task(part);

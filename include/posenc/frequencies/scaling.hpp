@@ -9,12 +9,23 @@
 
 namespace posenc {
 
-/// No scaling, or any one of the schemes in schemes.hpp. It is not a `std::variant`, so that a new
-/// scheme breaks no visitor.
+/// How RoPE's frequencies are changed to extend the context: a config's `rope_scaling`.
+///
+/// It holds no scheme, or one of `LinearScaling`, `NtkScaling`, `DynamicNtkScaling`,
+/// `SteppedNtkScaling`, `YarnScaling`, `Llama3Scaling`, `LongRopeScaling`, `ProportionalScaling`,
+/// `FrequencyFactors` and `CustomFrequencies`. It is not a `std::variant`, so that a new scheme
+/// breaks no visitor.
+///
+/// In the schemes' formulas, r is the rotated width and `w = base^(-2i/r)` is the unscaled
+/// frequency of pair i. Their numbers must be finite, and positive unless a member says otherwise.
+/// `RoPE`'s constructor checks them.
 class Scaling {
  public:
+  /// Leaves the frequencies unscaled.
   Scaling() = default;
 
+  /// Converts from any scheme, as in `{.scaling = LinearScaling{.factor = 4.0}}`.
+  /// \param scheme The scheme with its parameters.
   template <detail::Scheme Scheme>
   Scaling(Scheme scheme)
       : name_(detail::scheme_name(scheme)),
@@ -28,12 +39,12 @@ class Scaling {
   Scaling& operator=(const Scaling&) = default;
   ~Scaling() = default;
 
-  /// "none", "linear", "ntk", "dynamic", "stepped", "yarn", "llama3", "longrope", "proportional",
-  /// "factors" or "custom".
+  /// The name of the scheme: "none", "linear", "ntk", "dynamic", "stepped", "yarn", "llama3",
+  /// "longrope", "proportional", "factors" or "custom".
   [[nodiscard]] std::string_view name() const { return name_; }
 
-  /// The parameters, as in `scaling.get<YarnScaling>()`, or null if it is another scheme. They
-  /// live as long as any copy of this scaling does.
+  /// The scheme's parameters, as in `scaling.get<YarnScaling>()`, or null if it holds another
+  /// scheme. They live as long as any copy of this scaling does.
   template <detail::Scheme Scheme>
   [[nodiscard]] const Scheme* get() const {
     return name() == detail::scheme_name(Scheme{}) ? static_cast<const Scheme*>(scheme_.get())

@@ -1,5 +1,6 @@
-// The context-extension schemes, as options. Below, r is the rotated width and
-// w = base^(-2i/r) is the plain frequency of pair i.
+/// \file
+/// The schemes that a posenc::Scaling can hold. Below, r is the rotated width and
+/// `w = base^(-2i/r)` is the unscaled frequency of pair i.
 #pragma once
 
 #include <cstdint>
@@ -10,86 +11,123 @@
 
 namespace posenc {
 
-/// Position interpolation (Chen et al., 2023): w / factor.
+/// Position interpolation, which turns each frequency w into `w / factor`. It is from Chen et al.,
+/// 2023.
+/// \see Scaling
 struct LinearScaling {
-  double factor = 1.0;
+  double factor = 1.0;  ///< How many times longer the context becomes.
 };
 
-/// Static NTK-aware scaling: the base becomes base * alpha^(r / (r - 2)), which leaves the fastest
-/// pair alone and slows the slowest by alpha.
+/// Static NTK-aware scaling, which multiplies the base by `alpha^(r / (r - 2))`. The rotated width
+/// r must be at least 4.
+/// \see Scaling
 struct NtkScaling {
-  double alpha = 1.0;
+  double alpha = 1.0;  ///< How many times slower the slowest pair turns. The fastest is unchanged.
 };
 
-/// NtkScaling with alpha = factor * max(length / trained_length, 1) - factor + 1.
-/// The length comes from `RoPE::for_length`.
+/// Dynamic NTK, whose base grows with the length that `RoPE::for_length` is given. It is
+/// `NtkScaling` with `alpha = factor * max(length / trained_length, 1) - factor + 1`.
+/// \see Scaling
 struct DynamicNtkScaling {
-  double factor = 1.0;
-  std::int64_t trained_length = 0;  ///< Required.
+  double factor = 1.0;              ///< How fast alpha grows past the trained length.
+  std::int64_t trained_length = 0;  ///< The context length before scaling. It is required.
 };
 
-/// Qwen-1's dynamic NTK, which changes only when the length doubles: NtkScaling with alpha = 1 up
-/// to the trained length, 3 up to twice that, 7 up to four times, and so on.
-/// The length comes from `RoPE::for_length`.
+/// Qwen-1's dynamic NTK, which changes only when the length that `RoPE::for_length` is given
+/// doubles. It is `NtkScaling` with an alpha of 1 up to the trained length, 3 up to twice that, 7
+/// up to four times that, and so on.
+/// \see Scaling
 struct SteppedNtkScaling {
-  std::int64_t trained_length = 0;  ///< Required.
+  std::int64_t trained_length = 0;  ///< The context length before scaling. It is required.
 };
 
-/// YaRN (Peng et al., 2023). Pairs that turn more than beta_fast times in the trained length keep
-/// w, those that turn fewer than beta_slow times get w / factor, and a ramp joins the two.
+/// YaRN, which slows only the slow pairs and sharpens attention. It is from Peng et al., 2023.
 ///
-/// With m(k) = 1 + 0.1 k ln(factor), the attention factor is m(mscale) / m(mscale_all_dim) if both
-/// are set and m(1) otherwise. The softmax scale factor is m(mscale_all_dim)^2.
+/// Pairs that turn more than `beta_fast` times in the trained length keep their frequency w. Those
+/// that turn fewer than `beta_slow` times get `w / factor`, and a linear ramp joins the two. The
+/// base must be above 1.
+///
+/// With `m(k) = 1 + 0.1 k ln(max(factor, 1))`, the attention factor is
+/// `m(mscale) / m(mscale_all_dim)` if both are set, and `m(1)` otherwise. The softmax scale factor
+/// is `m(mscale_all_dim)^2`.
+/// \see Scaling
 struct YarnScaling {
+  /// How many times longer the context becomes.
   double factor = 1.0;
-  std::int64_t trained_length = 0;  ///< Required.
+  /// The context length before scaling, `original_max_position_embeddings`. It is required.
+  std::int64_t trained_length = 0;
+  /// The number of turns above which a pair is not slowed. It is at least `beta_slow`.
   double beta_fast = 32.0;
+  /// The number of turns below which a pair is slowed by the whole factor.
   double beta_slow = 1.0;
-  bool truncate = true;  ///< Widen the ramp to whole pairs.
+  /// Whether the ends of the ramp are rounded outwards to whole pairs.
+  bool truncate = true;
+  /// DeepSeek's weight in the attention factor's numerator. 0 means that it is not set.
   double mscale = 0.0;
+  /// DeepSeek's weight in its denominator and in the softmax scale. 0 means that it is not set.
   double mscale_all_dim = 0.0;
-  std::optional<double> attention_factor{};  ///< Replaces the computed one.
+  /// Replaces the computed attention factor.
+  std::optional<double> attention_factor{};
 };
 
-/// Llama 3.1: pairs that turn more than high_freq_factor times in the trained length keep w, those
-/// that turn fewer than low_freq_factor times get w / factor, and the rest are blended.
+/// The scaling of Llama 3.1 and later, which slows only the slow pairs.
+///
+/// Pairs that turn more than `high_freq_factor` times in the trained length keep their frequency w.
+/// Those that turn fewer than `low_freq_factor` times get `w / factor`, and the rest are blended.
+/// \see Scaling
 struct Llama3Scaling {
+  /// How many times slower the slow pairs turn.
   double factor = 1.0;
-  std::int64_t trained_length = 0;  ///< Required.
+  /// The context length before scaling, `original_max_position_embeddings`. It is required.
+  std::int64_t trained_length = 0;
+  /// The number of turns below which a pair is slowed by the whole factor.
   double low_freq_factor = 1.0;
+  /// The number of turns above which a pair is not slowed. It is at least `low_freq_factor`.
   double high_freq_factor = 4.0;
 };
 
-/// LongRoPE (Ding et al., 2024): w / short_factors[i] up to the trained length, and
-/// w / long_factors[i] past it. The length comes from `RoPE::for_length`.
+/// LongRoPE, as in Phi-3, which has one divisor per pair for short sequences and one for long ones.
+/// It is from Ding et al., 2024.
 ///
-/// The attention factor is sqrt(1 + ln(factor) / ln(trained_length)) at every length.
+/// The length that `RoPE::for_length` is given chooses the list. The attention factor is
+/// `sqrt(1 + ln(max(factor, 1)) / ln(trained_length))` at every length.
+/// \see Scaling
 struct LongRopeScaling {
+  /// What each pair's frequency is divided by, up to the trained length.
   std::vector<double> short_factors{};
+  /// What each pair's frequency is divided by, past the trained length.
   std::vector<double> long_factors{};
-  std::int64_t trained_length = 0;                ///< Required.
-  double factor = 1.0;                            ///< Extended length over trained length.
-  std::optional<double> attention_factor{};       ///< Replaces the computed one.
-  std::optional<double> long_attention_factor{};  ///< Replaces either past the trained length.
-};
-
-/// Gemma 4: pairs span the whole head; the fastest `fraction` of them get w / factor and the
-/// others stand still. It takes no `rotary_dim`.
-struct ProportionalScaling {
-  double fraction = 1.0;
+  /// The context length before scaling. It is required, and at least 2.
+  std::int64_t trained_length = 0;
+  /// The extended length over the trained length. It sets only the attention factor.
   double factor = 1.0;
+  /// Replaces the computed attention factor.
+  std::optional<double> attention_factor{};
+  /// Replaces the attention factor, computed or given, past the trained length.
+  std::optional<double> long_attention_factor{};
 };
 
-/// w / factors[i], as in a GGUF file's `rope_freqs` tensor.
+/// Gemma 4's partial rotation, in which the pairs span the whole head and only the fastest of them
+/// turn. It cannot be joined with a `rotary_dim` that is less than `head_dim`.
+/// \see Scaling
+struct ProportionalScaling {
+  double fraction = 1.0;  ///< The share of the pairs that turn, from 0 to 1.
+  double factor = 1.0;    ///< What their frequencies are divided by.
+};
+
+/// One divisor per pair, as in a GGUF file's `rope_freqs` tensor.
+/// \see Scaling
 struct FrequencyFactors {
-  std::vector<double> factors{};
-  double attention_factor = 1.0;
+  std::vector<double> factors{};  ///< Pair i gets the frequency `w / factors[i]`.
+  double attention_factor = 1.0;  ///< What the rotation multiplies queries and keys by.
 };
 
-/// The caller's own frequency for each pair, in radians per position and of either sign. The base
-/// is not used.
+/// Frequencies of your own, such as a checkpoint's `inv_freq`. The base is not used.
+/// \see Scaling
 struct CustomFrequencies {
+  /// One per pair, in radians per position. Each is from -4,096 to 4,096, and may be 0.
   std::vector<double> frequencies{};
+  /// What the rotation multiplies queries and keys by.
   double attention_factor = 1.0;
 };
 

@@ -6,10 +6,11 @@
 
 namespace posenc {
 
-/// The instruction set that the kernels use: "avx512", "avx2", "sse2", "neon" or "scalar".
+/// The name of the instruction set in use: "avx512", "avx2", "sse2", "neon" or "scalar".
 ///
-/// It is the best that the CPU has. The environment variable `POSENC_MAX_INSTRUCTION_SET`, set to
-/// one of these names before the first encoder is made, caps the choice.
+/// It is the best that the CPU has. To cap the choice, set the environment variable
+/// `POSENC_MAX_INSTRUCTION_SET` to one of these names before the first encoder is made.
+/// \throws Error if that variable names an unknown instruction set. So does making an encoder.
 inline std::string_view instruction_set() {
   return detail::Targets::names[detail::checked_target("instruction_set")];
 }

@@ -1,5 +1,6 @@
-// Optional: views of DLPack tensors, which PyTorch, JAX, TVM and NumPy can all export. It needs
-// DLPack 0.6 or later. If your engine has its own copy of dlpack.h, include that first.
+/// \file
+/// Views of DLPack tensors. It needs DLPack 0.6 or later. If your engine has its own copy of
+/// dlpack.h, include that first.
 #pragma once
 
 #include "posenc/tensors/tensor.hpp"
@@ -10,8 +11,13 @@
 
 namespace posenc {
 
-/// A view of a DLPack tensor of T, in the CPU's memory. It has the four indices that `layout`
-/// names, or all but the batch. Any other type or device is an error.
+/// Makes a `TensorView` of a DLPack tensor, which PyTorch, JAX, TVM and NumPy can all export.
+/// Include `<posenc/tensors/dlpack.hpp>` for it.
+/// \tparam T The type of the elements, as in `tensor<float>(dl, layout)`.
+/// \param dl A tensor with the four indices that `layout` names, or with all but the batch.
+/// \param layout The order of its indices.
+/// \throws Error if the tensor is not in the CPU's memory, if its type is not `T`, if it has
+///   neither 3 nor 4 indices, or if `TensorView`'s constructor refuses it.
 template <class T>
 TensorView<T> tensor(const DLTensor& dl, Layout layout) {
   using Plain = std::remove_const_t<T>;

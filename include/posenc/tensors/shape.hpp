@@ -4,14 +4,15 @@
 
 namespace posenc {
 
-/// The sizes of a tensor. Embeddings have one head. For attention scores, the tokens are the
-/// queries and `dim` is the number of keys.
+/// The sizes of a tensor, whatever the order of its indices in memory. Embeddings have one head.
+/// For attention scores, the tokens are the queries and `dim` is the number of keys.
 struct Shape {
-  Index batch = 1;
-  Index tokens = 1;
-  Index heads = 1;
-  Index dim = 0;  ///< The channels of one head.
+  Index batch = 1;   ///< The number of sequences.
+  Index tokens = 1;  ///< The tokens of one sequence.
+  Index heads = 1;   ///< The heads of one token.
+  Index dim = 0;     ///< The channels of one head.
 
+  /// Compares all four sizes.
   bool operator==(const Shape&) const = default;
 };
 
@@ -21,14 +22,15 @@ enum class Layout {
   HeadsFirst    ///< [batch, heads, tokens, dim], as in transformers and ONNX.
 };
 
-/// How many elements lie between neighbours along each index. They may be negative, and one whose
-/// size is 1 is not used.
+/// How far apart neighbours lie along each index of a tensor, in elements and not in bytes. A
+/// stride may be negative, and that of an index of size 1 is not used.
 struct Strides {
-  Index batch = 0;
-  Index token = 0;
-  Index head = 0;
-  Index channel = 1;
+  Index batch = 0;    ///< From one sequence to the next.
+  Index token = 0;    ///< From one token to the next.
+  Index head = 0;     ///< From one head to the next.
+  Index channel = 1;  ///< From one channel to the next.
 
+  /// Compares all four strides.
   bool operator==(const Strides&) const = default;
 };
 

@@ -9,26 +9,36 @@
 
 namespace posenc {
 
-/// A borrowed view of batch x tokens x heads x dim, which the encoders take in place of a matrix.
-/// Make one with `tensor`. T is `float`, `double`, `Eigen::half` or `Eigen::bfloat16`, and is
-/// `const` in a view that is only read.
+/// A borrowed view of batch x tokens x heads x dim, which the encoders take in place of a
+/// \ref matrices "matrix". Make one with `tensor()`.
 ///
 /// A call's positions are one per token, which all sequences share, or batch x tokens of them, one
 /// sequence after another. `starting_at(p)` starts every sequence at p.
+/// \tparam T `float`, `double`, `Eigen::half` or `Eigen::bfloat16`. It is `const` in a view that is
+///   only read.
 template <class T>
 class TensorView {
   static_assert(detail::check_scalar<std::remove_const_t<T>>());
 
  public:
-  using Scalar = std::remove_const_t<T>;
+  using Scalar = std::remove_const_t<T>;  ///< The type of the elements.
 
+  /// Borrows memory with any strides.
+  /// \param data The element whose four indices are 0.
+  /// \param shape The four sizes.
+  /// \param strides The four strides, in elements.
+  /// \throws Error if a size is negative, if the tensor is too large to be in memory, or if `data`
+  ///   is null and the tensor is not empty.
   TensorView(T* data, const Shape& shape, const Strides& strides)
       : data_(data), shape_(shape), strides_(strides) {
     detail::check_tensor("tensor", data == nullptr, sizeof(T), shape, strides);
   }
 
+  /// The element whose four indices are 0.
   [[nodiscard]] T* data() const { return data_; }
+  /// The four sizes.
   [[nodiscard]] Shape shape() const { return shape_; }
+  /// The four strides, in elements.
   [[nodiscard]] Strides strides() const { return strides_; }
 
  private:
@@ -37,14 +47,24 @@ class TensorView {
   Strides strides_;
 };
 
-/// A view of memory with any strides. Name the format where the pointer does not say it, as for
-/// `uint16_t`, an engine's own 16-bit type or `void`: `tensor<Eigen::half>(data, ...)`.
+/// Makes a `TensorView` of memory with any strides.
+/// \tparam Format `Eigen::half` or `Eigen::bfloat16` where `data` points at `uint16_t` or an
+///   engine's own 16-bit type, as in `tensor<Eigen::half>(data, ...)`, and any scalar type where it
+///   points at `void`. Otherwise leave it out.
+/// \param data The element whose four indices are 0. A pointer to `const` gives a read-only view.
+/// \param shape The four sizes.
+/// \param strides The four strides, in elements.
+/// \throws Error if a size is negative, if the tensor is too large to be in memory, or if `data` is
+///   null and the tensor is not empty.
 template <class Format = void, class T>
 auto tensor(T* data, const Shape& shape, const Strides& strides) {
   return TensorView(detail::elements_at<Format>(data), shape, strides);
 }
 
-/// The same for memory with no gaps.
+/// Makes a `TensorView` of contiguous memory.
+/// \param data,shape As for the call with `Strides`, whose `Format` it takes too.
+/// \param layout The order of the indices in memory.
+/// \throws Error as that call does.
 template <class Format = void, class T>
 auto tensor(T* data, const Shape& shape, Layout layout) {
   detail::check_layout("tensor", layout);
@@ -54,8 +74,10 @@ auto tensor(T* data, const Shape& shape, Layout layout) {
   return posenc::tensor<Format>(data, shape, indices.steps(layout));
 }
 
-/// A view of an `Eigen::Tensor` or `TensorMap` of either storage order. It has the four indices
-/// that `layout` names, or all but the batch.
+/// Makes a `TensorView` of an `Eigen::Tensor` or `Eigen::TensorMap` of either storage order.
+/// \param x A tensor with the four indices that `layout` names, or with all but the batch. Its
+///   elements must outlive the view.
+/// \param layout The order of its indices.
 template <class Format = void, detail::EigenTensor X>
 auto tensor(X&& x, Layout layout) {
   using Plain = std::remove_cvref_t<X>;
