@@ -8,6 +8,9 @@ from conan import ConanFile
 from conan.tools.build import check_min_cppstd
 from conan.tools.files import copy
 
+# They define posenc::c, which the consumer's own build compiles, so the package holds no binary.
+CMAKE_MODULES = ("cmake/posencC.cmake", "cmake/posencConan.cmake")
+
 
 class Posenc(ConanFile):
     name = "posenc"
@@ -29,7 +32,7 @@ class Posenc(ConanFile):
         self.version = ".".join(re.findall(r"#define POSENC_VERSION_\w+ (\d+)", header))
 
     def export_sources(self) -> None:
-        for pattern in ("include/*", "LICENSE"):
+        for pattern in ("include/*", "LICENSE", *CMAKE_MODULES):
             copy(self, pattern, self._repository, self.export_sources_folder)
 
     def requirements(self) -> None:
@@ -44,12 +47,15 @@ class Posenc(ConanFile):
         self.info.clear()
 
     def package(self) -> None:
-        copy(self, "include/*", self.source_folder, self.package_folder)
+        for pattern in ("include/*", *CMAKE_MODULES):
+            copy(self, pattern, self.source_folder, self.package_folder)
         copy(self, "LICENSE", self.source_folder, Path(self.package_folder, "licenses"))
 
     def package_info(self) -> None:
         # Conan's own target for "every component" must not take the core's name.
         self.cpp_info.set_property("cmake_target_name", "posenc::all")
+        self.cpp_info.set_property("cmake_config_version_compat", "AnyNewerVersion")
+        self.cpp_info.set_property("cmake_build_modules", list(CMAKE_MODULES))
         self._add_component("posenc", requires=["eigen::eigen"])
         if self.options.hf_config:
             self._add_component("hf_config", requires=["posenc", "nlohmann_json::nlohmann_json"])

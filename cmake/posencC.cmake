@@ -7,6 +7,8 @@ function(posenc_add_c_library include_dir)
   set_target_properties(
     posenc_c PROPERTIES LINKER_LANGUAGE CXX POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
                         WINDOWS_EXPORT_ALL_SYMBOLS ON EXPORT_COMPILE_COMMANDS OFF)
+  # The C interface only grows, and its structs keep their size, so every release has this soname.
+  set_target_properties(posenc_c PROPERTIES SOVERSION 0)
   target_include_directories(posenc_c INTERFACE "$<BUILD_INTERFACE:${include_dir}>")
   # Private, so that neither Eigen nor C++20 reaches the consumer.
   target_link_libraries(posenc_c PRIVATE posenc::posenc)

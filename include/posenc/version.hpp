@@ -6,6 +6,6 @@
 /// The first number of the version, which is major.minor.patch.
 #define POSENC_VERSION_MAJOR 0
 /// The second number of the version.
-#define POSENC_VERSION_MINOR 1
+#define POSENC_VERSION_MINOR 2
 /// The third number of the version.
 #define POSENC_VERSION_PATCH 0

@@ -192,28 +192,54 @@ row_min_max_macros() {
 }
 
 row_conan() {
-  local hf_config consumer
+  local hf_config
   need_packages nlohmann-json3-dev
   need_conda_env conan conan=2.26.2
   PATH=$POSENC_CACHE/conan/bin:$PATH
   EIGEN_INCLUDE=$(eigen_include)
   export EIGEN_INCLUDE CONAN_HOME=$PWD/home
-  local offline=(--no-remote --settings compiler.cppstd=20)
+  local offline=(--no-remote --settings build_type=Debug
+    --conf tools.cmake.cmaketoolchain:generator=Ninja --conf tools.build:jobs="$CMAKE_BUILD_PARALLEL_LEVEL")
 
   quietly conan profile detect --force
   quietly conan create "$matrix/conan/system_headers.py" --name eigen --version 3.4.0 "${offline[@]}"
   quietly conan create "$matrix/conan/system_headers.py" --name nlohmann_json --version 3.11.2 \
     "${offline[@]}"
-  quietly conan create "$POSENC_ROOT/cmake" "${offline[@]}"
-
-  for consumer in find_package hf_config; do
-    [[ $consumer == hf_config ]] && hf_config=True || hf_config=False
-    quietly conan install --requires 'posenc/[*]' --options "posenc/*:hf_config=$hf_config" \
-      --generator CMakeDeps --generator CMakeToolchain --output-folder "$consumer" \
-      --settings build_type=Debug "${offline[@]}"
-    quietly cmake -S "$POSENC_ROOT/tests/package/$consumer" -B "$consumer/build" -G Ninja \
-      --toolchain "$PWD/$consumer/conan_toolchain.cmake" -DCMAKE_BUILD_TYPE=Debug
-    cmake --build "$consumer/build"
-    "$consumer/build/consumer"
+  # Each of these also builds and runs cmake/test_package.
+  for hf_config in False True; do
+    quietly conan create "$POSENC_ROOT/cmake" "${offline[@]}" --settings compiler.cppstd=20 \
+      --options "posenc/*:hf_config=$hf_config" --conf tools.cmake.cmake_layout:test_folder="$PWD/test"
   done
+
+  # A project in C, whose profile has an older C++ for everything but posenc.
+  quietly conan install --requires 'posenc/[*]' "${offline[@]}" --settings compiler.cppstd=11 \
+    --settings 'posenc/*:compiler.cppstd=20' --generator CMakeDeps --generator CMakeToolchain \
+    --output-folder c_only
+  run_consumer c_only --toolchain "$PWD/c_only/conan_toolchain.cmake"
+}
+
+row_vcpkg() {
+  need_packages nlohmann-json3-dev
+  need_conda_env vcpkg vcpkg=2023.04.15
+  export VCPKG_ROOT=$POSENC_CACHE/vcpkg/share/vcpkg VCPKG_FORCE_SYSTEM_BINARIES=1 VCPKG_DISABLE_METRICS=1
+  export VCPKG_MAX_CONCURRENCY=$CMAKE_BUILD_PARALLEL_LEVEL
+  rm -rf installed
+  quietly "$POSENC_CACHE/vcpkg/bin/vcpkg" install 'posenc[hf-config]' --no-downloads --binarysource=clear \
+    --overlay-ports="$POSENC_ROOT/cmake/vcpkg" --overlay-ports="$matrix/vcpkg" --enforce-port-checks \
+    --x-install-root=installed --x-buildtrees-root=buildtrees --x-packages-root=packages \
+    --downloads-root=downloads
+
+  local toolchain=(--toolchain "$VCPKG_ROOT/scripts/buildsystems/vcpkg.cmake" -DVCPKG_INSTALLED_DIR="$PWD/installed")
+  run_consumer hf_config "${toolchain[@]}"
+  run_consumer c_only "${toolchain[@]}" -DCMAKE_C_FLAGS=-DWITH_JSON
+}
+
+row_meson() {
+  need_packages meson nlohmann-json3-dev
+  rm -rf prefix consumer
+  quietly cmake -S "$POSENC_ROOT" -B posenc -G Ninja
+  quietly cmake --install posenc --prefix "$PWD/prefix"
+  quietly meson setup consumer "$POSENC_ROOT/tests/package/meson" --pkg-config-path "$PWD/prefix/share/pkgconfig"
+  ninja -C consumer -j "$CMAKE_BUILD_PARALLEL_LEVEL"
+  meson test -C consumer --print-errorlogs
 }

@@ -97,3 +97,10 @@ compile() {
   "$cxx" -std=c++20 -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror \
     -I "$POSENC_ROOT/include" -isystem "$(eigen_include)" "$@"
 }
+
+# run_consumer PROJECT [CMAKE_OPTION...]: builds and runs a project of tests/package.
+run_consumer() {
+  quietly cmake -S "$POSENC_ROOT/tests/package/$1" -B "$1/build" -G Ninja -DCMAKE_BUILD_TYPE=Debug "${@:2}"
+  cmake --build "$1/build"
+  "$1/build/consumer"
+}

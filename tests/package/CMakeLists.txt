@@ -2,7 +2,7 @@
 get_target_property(eigen_include Eigen3::Eigen INTERFACE_INCLUDE_DIRECTORIES)
 
 foreach(way include_path pkg_config moved_install hf_config add_subdirectory fetch_content refusals
-            c_moved_install c_fetch_content c_old_cxx)
+            versions c_moved_install c_fetch_content c_old_cxx)
   add_test(NAME package.${way} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check" ${way})
   set_property(TEST package.${way} PROPERTY ENVIRONMENT
                "CXX=${CMAKE_CXX_COMPILER}" "CMAKE_GENERATOR=${CMAKE_GENERATOR}"

@@ -1,4 +1,4 @@
-/* Valid as C99 and as C++11. It is always built without nlohmann/json. */
+/* Valid as C99 and as C++11. Define WITH_JSON if posenc::c is built with nlohmann/json. */
 #include <posenc/posenc.h>
 #include <string.h>
 
@@ -15,7 +15,12 @@ int main(void) {
   if (posenc_rope_create(2, POSENC_HALVES, 10000.0, &rope) != POSENC_OK) return 1;
   if (posenc_rope_apply(rope, &x, &position, 1) != POSENC_OK) return 2;
   if (pair[1] < 0.841470F || pair[1] > 0.841472F) return 3;
-  if (posenc_model_open("config.json", &model) != POSENC_NOT_BUILT_IN) return 4;
+#ifdef WITH_JSON
+  if (posenc_model_open("absent/config.json", &model) != POSENC_BAD_INPUT) return 4;
+  if (!strstr(posenc_last_error(), "absent/config.json")) return 5;
+#else
+  if (posenc_model_open("absent/config.json", &model) != POSENC_NOT_BUILT_IN) return 4;
   if (!strstr(posenc_last_error(), "nlohmann/json")) return 5;
+#endif
   return posenc_rope_free(rope);
 }
