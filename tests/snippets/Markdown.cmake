@@ -1,12 +1,13 @@
-# Reads C++ out of Markdown. The text stays in quoted strings throughout, because a CMake list
+# Reads code out of Markdown. The text stays in quoted strings throughout, because a CMake list
 # would split it at every semicolon.
 
-# Sets <prefix>_count, and <prefix>_code_N and <prefix>_line_N for the Nth cpp block, from 1.
-function(posenc_read_cpp_blocks page prefix)
+# Sets <prefix>_count, and <prefix>_code_N for the Nth block in this language, from 1. Each starts
+# with a #line directive, so that the compiler's messages point into the page.
+function(posenc_read_blocks page language prefix)
   file(READ "${page}" text)
   set(count 0)
   set(line 1)
-  set(fence "```cpp\n")
+  set(fence "```${language}\n")
   string(LENGTH "${fence}" fence_length)
 
   string(FIND "${text}" "${fence}" start)
@@ -25,8 +26,7 @@ function(posenc_read_cpp_blocks page prefix)
     string(SUBSTRING "${text}" 0 ${length} code)
 
     math(EXPR count "${count} + 1")
-    set(${prefix}_code_${count} "${code}" PARENT_SCOPE)
-    set(${prefix}_line_${count} ${line} PARENT_SCOPE)
+    set(${prefix}_code_${count} "#line ${line} \"${page}\"\n${code}" PARENT_SCOPE)
     string(FIND "${text}" "${fence}" start)
   endwhile()
   set(${prefix}_count ${count} PARENT_SCOPE)
