@@ -6,7 +6,6 @@
 
 #include "posenc/core/matrix.hpp"
 #include "posenc/detail/eigen/weights.hpp"
-#include "posenc/detail/positions/merge_order.hpp"
 #include "posenc/detail/positions/patches.hpp"
 #include "posenc/detail/tables/gaussian.hpp"
 #include "posenc/detail/tables/lookup.hpp"

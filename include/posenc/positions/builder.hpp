@@ -5,7 +5,6 @@
 #include <utility>
 #include <vector>
 
-#include "posenc/detail/positions/merge_order.hpp"
 #include "posenc/detail/positions/patches.hpp"
 #include "posenc/positions/grid.hpp"
 #include "posenc/positions/positions.hpp"
@@ -163,7 +162,7 @@ class PositionBuilder {
     for (Index frame = 0; frame < options.frames; ++frame) {
       const std::int64_t time = time_of(frame, options);
       for (Index index = 0; index < patches; ++index) {
-        const detail::Patch patch = detail::patch_in_merge_order(grid, options.merge, index);
+        const detail::Patch patch = detail::patch_at(grid, options.merge, index);
         if (axes_ == 3) ids_.push_back(options.start + time);
         ids_.push_back(options.start + patch.row);
         ids_.push_back(options.start + patch.col);

@@ -24,7 +24,11 @@ struct Patch {
   Index col;
 };
 
-/// Blocks of merge x merge patches are listed row by row, and so are the patches within each.
+/// The patch that is listed at `index`. Qwen2-VL lists them block by block, so that the merge x
+/// merge patches that will become one token lie together. With a merge of 2, the indices are:
+///
+///     0 1 4 5
+///     2 3 6 7
 inline Patch patch_at(Grid grid, Index merge, Index index) {
   const Index block = index / (merge * merge);
   const Index within = index % (merge * merge);

@@ -5,7 +5,7 @@
 
 #include "posenc/detail/base/view.hpp"
 #include "posenc/detail/math/float16.hpp"
-#include "posenc/detail/positions/merge_order.hpp"
+#include "posenc/detail/positions/patches.hpp"
 #include "posenc/detail/tables/taps.hpp"
 
 namespace posenc::detail {
@@ -66,7 +66,7 @@ void resample_grid(View<const S> from, const ResampledAxis& rows, const Resample
 template <class T>
 void copy_in_merge_order(View<const T> from, Grid grid, Index merge, View<T> to) {
   for (Index index = 0; index < to.rows; ++index) {
-    const Patch patch = patch_in_merge_order(grid, merge, index);
+    const Patch patch = patch_at(grid, merge, index);
     copy_elements(from.middle_rows(patch.row * grid.cols + patch.col, 1), to.middle_rows(index, 1));
   }
 }
