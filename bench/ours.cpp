@@ -158,11 +158,11 @@ Run ours_three_axes(const Work& work, void* data) {
 }
 
 Run ours_flux(const Work& work, void* data) {
-  posenc::PositionBuilder ids(3);
-  for (int token = 0; token < 512; ++token) ids.append_run(0, 1);
-  ids.append_grid({(work.tokens - ids.tokens()) / 64, 64});
-  const auto rope = rope_for(work, {.axes = posenc::Axes::blocked({8, 28, 28})});
-  return on_matrix(work, data, [=](auto x) { rope.apply(x, ids); });
+  constexpr posenc::Index text = 512;
+  const auto ids =
+      posenc::grid_positions({(work.tokens - text) / 64, 64}, {.frames = 1, .tokens_before = text});
+  const auto rope = rope_for(work, {.axes = posenc::Axes::axial({8, 28, 28})});
+  return on_matrix(work, data, [=](auto x) { rope.apply(x, posenc::on_axes(ids)); });
 }
 
 Run ours_into_cache(const Work& work, void* data) { return into_cache<float>(work, data); }

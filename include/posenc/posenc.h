@@ -129,8 +129,11 @@ enum {
   POSENC_AXES_BLOCKED = 1,     /**< Qwen2-VL's M-RoPE: axis j takes the next `sections[j]` pairs. */
   POSENC_AXES_ALTERNATING = 2, /**< Qwen3-VL's M-RoPE: the axes take turns, within `sections`. */
   POSENC_AXES_OF_PAIRS = 3,    /**< `sections` holds each pair's axis. */
-  POSENC_AXES_AXIAL = 4,       /**< Qwen2-VL's vision tower: two axes with half the pairs each. */
-  POSENC_AXES_AXIAL_STAGGERED = 5 /**< Pixtral: the same, with other frequencies on the second. */
+  /** Each axis has a whole range of frequencies. With `sections` it is FLUX's layout. Without, two
+   * axes have half of the pairs each, as in Qwen2-VL's vision tower. */
+  POSENC_AXES_AXIAL = 4,
+  POSENC_AXES_AXIAL_STAGGERED = 5,  /**< Pixtral: two axes, with other frequencies on the second. */
+  POSENC_AXES_AXIAL_ALTERNATING = 6 /**< Kimi's vision tower: two axes that take turns. */
 };
 
 /** Everything that defines a RoPE, for posenc_rope_create_with(). The C++ struct of each scaling
@@ -159,7 +162,8 @@ typedef struct posenc_rope_options {
   posenc_axes axes;             /**< The layout of the position axes. */
   const int32_t* sections;      /**< Each axis's number of pairs, or each pair's axis. */
   int64_t section_count;        /**< The length of `sections`. */
-  int64_t reserved[8];          /**< Must be 0. */
+  int64_t pairing_groups;       /**< Pairs form within this many groups of channels. 0 means 1. */
+  int64_t reserved[7];          /**< Must be 0. */
 } posenc_rope_options;
 
 /** What posenc_rope_describe() says about a RoPE. */
@@ -171,7 +175,8 @@ typedef struct posenc_rope_info {
   int64_t max_length;          /**< Positions must stay below it. 0 means no limit. */
   double attention_factor;     /**< What the rotation multiplies queries and keys by. */
   double softmax_scale_factor; /**< What you should multiply the softmax scale by. */
-  int64_t reserved[4];         /**< The call sets it to 0. */
+  int64_t pairing_groups;      /**< Pairs form within this many equal groups of channels. */
+  int64_t reserved[3];         /**< The call sets it to 0. */
 } posenc_rope_info;
 
 /** Creates a RoPE that rotates whole heads, with no scaling.

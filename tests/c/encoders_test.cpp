@@ -91,6 +91,7 @@ void expect_same_rope(void (*set)(posenc_rope_options&), const RoPEOptions& expe
   posenc_rope_info info{};
   ASSERT_OK(posenc_rope_describe(rope, &info));
   EXPECT_EQ(info.axes, reference.axes());
+  EXPECT_EQ(info.pairing_groups, reference.options().pairing_groups);
   EXPECT_EQ(info.max_length, reference.max_length().value_or(0));
   EXPECT_EQ(info.softmax_scale_factor, reference.softmax_scale_factor());
 
@@ -223,6 +224,17 @@ TEST(CRoPE, HasEveryKindOfAxes) {
   expect_same_rope([](auto& o) { o.axes = POSENC_AXES_AXIAL; }, {.axes = Axes::axial()});
   expect_same_rope([](auto& o) { o.axes = POSENC_AXES_AXIAL_STAGGERED; },
                    {.axes = Axes::axial_staggered()});
+  expect_same_rope([](auto& o) { o.axes = POSENC_AXES_AXIAL_ALTERNATING; },
+                   {.axes = Axes::axial_alternating()});
+  expect_same_rope(
+      [](auto& o) {
+        static constexpr std::int32_t uneven[]{1, 3};
+        o.axes = POSENC_AXES_AXIAL;
+        o.sections = uneven;
+        o.section_count = 2;
+        o.pairing_groups = 2;
+      },
+      {.axes = Axes::axial({1, 3}), .pairing_groups = 2});
 }
 
 TEST(CEmbedding, IsSinusoidalOrLearned) {

@@ -1,6 +1,6 @@
 add_executable(posenc_config_tests
                files_test.cpp inspect_test.cpp limits_test.cpp model_test.cpp published_test.cpp
-               refusals_test.cpp values_test.cpp)
+               refusals_test.cpp towers_test.cpp values_test.cpp)
 target_include_directories(posenc_config_tests PRIVATE "${PROJECT_SOURCE_DIR}/examples/inspect")
 target_link_libraries(posenc_config_tests PRIVATE
                       posenc::hf_config posenc_warnings GTest::gmock GTest::gtest_main Threads::Threads)

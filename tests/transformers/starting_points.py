@@ -50,9 +50,6 @@ STARTING_KEYS: dict[str, Config] = {
     "t5gemma2_decoder": {"dropout_rate": 0.0},
     "t5gemma2_text": {"dropout_rate": 0.0},
     "zamba2": {"use_mem_rope": True, "layers_block_type": ["hybrid"] * LAYERS},
-} | {
-    name: {"memory_attention_rope_feat_sizes": [24, 12]}
-    for name in ("edgetam_video", "sam2_video", "sam3_tracker_video")
 }
 
 

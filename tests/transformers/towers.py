@@ -122,7 +122,12 @@ class Tower:
         self.config = config
         if hasattr(config, "window_size") and config.model_type != "sam3_vit_model":
             config.window_size = 14 * 16 * 8  # One window, so that the tokens keep their order.
-        model = build(config)
+        if config.model_type in HAVE_MEMORY:
+            config.memory_attention_rope_feat_sizes = [COLUMNS, ROWS]
+        # EoMT's loss, which is never run, asks for SciPy.
+        config_class: type = type(config)
+        with mock.patch.object(modeling_module(config_class), "requires_backends", create=True):
+            model = build(config)
         assert model is not None
         for module in model.modules():
             if "position_ids" in module._buffers:

@@ -24,6 +24,7 @@ from weightless import has_rotary_code
 QUICK = [
     *("llama", "gemma3_text", "smollm3", "llama4_text", "ministral3", "deepseek_v3", "deepseek_v4"),
     *("qwen3_5_text", "muse_glimmer_vision", "llava", "falcon", "roberta", "whisper", "t5", "vit"),
+    "dinov3_vit",
 ]
 
 # These have a RoPE or another encoding, as a key chooses.

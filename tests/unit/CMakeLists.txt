@@ -43,8 +43,9 @@ target_link_libraries(posenc_safety_tests PRIVATE posenc_test_support posenc_saf
 if(TARGET nlohmann_json::nlohmann_json)
   posenc_test_group(
     posenc_encoder_group
-    attention_test.cpp bias_test.cpp embeddings_test.cpp generic_test.cpp positions_test.cpp
-    recorded_test.cpp rope_test.cpp scaling_test.cpp serving_test.cpp tensor_sources_test.cpp)
+    attention_test.cpp axial_test.cpp bias_test.cpp embeddings_test.cpp generic_test.cpp grid_test.cpp
+    positions_test.cpp recorded_test.cpp rope_test.cpp scaling_test.cpp serving_test.cpp
+    tensor_sources_test.cpp)
   target_link_libraries(posenc_encoder_group PUBLIC nlohmann_json::nlohmann_json)
   add_executable(posenc_tests)
   target_link_libraries(posenc_tests PRIVATE ${core_groups} posenc_encoder_group)

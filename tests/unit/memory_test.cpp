@@ -21,11 +21,16 @@ struct HotCalls {
 
   const RoPE<C> wide{4096, Pairing::Halves, {.rotary_dim = 4090}};
   const RoPE<C> narrow{128, Pairing::Interleaved, {.rotary_dim = 96}};
+  const RoPE<C> axial{128, Pairing::Halves, {.axes = Axes::axial({8, 56}), .pairing_groups = 2}};
+  const Doubles patches = grid_positions({3, 3}, {.cols = {.step = 0.3}});
   const SinusoidalPE<C> sinusoidal{4096};
   const SinusoidalPE<C> odd_sinusoidal{4095};
   const LearnedPE<C> learned = LearnedPE<C>::random(9, 4096);
   const ALiBi<C> alibi{4};
   const T5Bias<C> t5{uniform<C>(32, 1), T5Direction::Causal};
+  const WindowBias<C> window{uniform<C>(127 * 127, 1), {64, 64}};
+  const RelativeLogits relative = RelativeLogits::log_buckets(4, 9);
+  const RowMatrix<T> logits = uniform<T>(4096, 8);
   Rotation<C> rotation = wide.rotation(starting_at(0), 9);
   RowMatrix<T> rows = uniform<T>(9, 4096);
   Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::ColMajor> columns = rows;
@@ -49,12 +54,16 @@ struct HotCalls {
     wide.backward(x, ids);
     wide.refill(rotation, ids);
     rotation.apply(x);
+    axial.apply(x, on_axes(patches));
     sinusoidal.apply(x, ids);
     odd_sinusoidal.fill(x.leftCols(4095), ids);
     learned.apply(x, ids);
     for (const Positions& key_positions : {starting_at(0), Positions(keys)}) {
       alibi.apply(x, 0, ids, key_positions);
       t5.apply(x, 0, starting_at(0), key_positions);
+      window.apply(x, 0, ids, key_positions);
+      relative.apply(x, logits.topRows(9), LogitsOf::Queries, ids, key_positions);
+      relative.apply(x, logits, LogitsOf::Keys, ids, key_positions);
     }
   }
 };

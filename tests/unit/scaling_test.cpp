@@ -190,8 +190,8 @@ TEST(Scaling, RefusesOptionsThatAreMissingOrContradict) {
   EXPECT_REFUSED("an axis must be from 0 to 7, got 8",
                  with({.axes = Axes::of_pairs({0, 1, 2, 3, 4, 8})}));
   EXPECT_REFUSED("divisible by 4", with({.rotary_dim = 10, .axes = Axes::axial()}));
-  EXPECT_REFUSED("axial RoPE takes no scaling",
-                 with({.scaling = LinearScaling{2}, .axes = Axes::axial()}));
+  EXPECT_REFUSED("staggered axial RoPE takes no scaling",
+                 with({.scaling = LinearScaling{2}, .axes = Axes::axial_staggered()}));
 }
 
 }  // namespace

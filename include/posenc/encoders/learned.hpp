@@ -85,8 +85,7 @@ class LearnedPE {
   /// \param weights The checkpoint's table of rows x dim, with any reserved rows.
   /// \param options Which rows are reserved.
   /// \throws Error If the table is empty or more than 65,536 wide, if `row_offset` is not one of
-  /// its
-  ///   rows, or if `padding_row` is not before `row_offset`.
+  ///   its rows, or if `padding_row` is not before `row_offset`.
   template <class Matrix>
   explicit LearnedPE(const Eigen::DenseBase<Matrix>& weights, const LearnedOptions& options = {})
       : LearnedPE(Weights::copy("LearnedPE", weights), options) {}
@@ -96,8 +95,7 @@ class LearnedPE {
   /// \param weights A matrix, map or block of rows x dim, whose memory must outlive the encoder.
   /// \param options Which rows are reserved.
   /// \throws Error If the table is empty or more than 65,536 wide, if `row_offset` is not one of
-  /// its
-  ///   rows, or if `padding_row` is not before `row_offset`.
+  ///   its rows, or if `padding_row` is not before `row_offset`.
   template <class Matrix>
   [[nodiscard]] static LearnedPE view(Matrix&& weights, const LearnedOptions& options = {}) {
     return LearnedPE(Weights::borrow("LearnedPE::view", std::forward<Matrix>(weights)), options);
@@ -151,9 +149,9 @@ class LearnedPE {
   /// allocate. The padding row is not trained, and gets nothing.
   ///
   /// \param d_weights The gradient of the weights so far, in the shape of `weights()`.
-  /// \param d_x The gradient of `apply`'s result: tokens x `dim()`, or a `TensorView` with one
-  /// head. \param positions The positions that `apply` was given. \throws Error If a shape or the
-  /// number of positions is wrong, if a position is fractional or
+  /// \param d_x The gradient of `apply`'s result: tokens x `dim()`, or a tensor with one head.
+  /// \param positions The positions that `apply` was given.
+  /// \throws Error If a shape or the number of positions is wrong, if a position is fractional or
   ///   outside the table, or if `d_weights` overlaps `d_x` or the positions. Nothing is written
   ///   then.
   template <class DWeights, class DX>

@@ -25,8 +25,8 @@ struct WindowBiasOptions {
 /// The relative position bias of Swin (Liu et al., 2021) and BEiT (Bao et al., 2022). Its trained
 /// table has a column per head, and a row per offset between two patches of an H x W window:
 ///
-///     scores(q, k) += weights((y of q - y of k + H - 1) * (2W - 1) + x of q - x of k + W - 1,
-///     head)
+///     row = (y of q - y of k + H - 1) * (2W - 1) + (x of q - x of k + W - 1)
+///     scores(q, k) += weights(row, head)
 ///
 /// A position is a token's index in the window, from 0 to `tokens() - 1`: any class token, and then
 /// the patches row by row.
@@ -43,8 +43,7 @@ class WindowBias {
 
   /// Makes an encoder with its own copy of the weights.
   /// \param weights A checkpoint's `relative_position_bias_table`: (2H - 1)(2W - 1) rows, three
-  /// more
-  ///   with a class token, and a column per head.
+  ///   more with a class token, and a column per head.
   /// \param window H x W, in patches.
   /// \param options Whether there is a class token.
   /// \throws Error If a side of the window or the number of heads is not from 1 to 65,536, or the

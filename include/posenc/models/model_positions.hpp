@@ -75,7 +75,10 @@ class ModelPositions {
   /// In a vision tower, how to make the position ids for this layer's RoPE: pass these options to
   /// `grid_positions`, with the image's size in patches. They include `first_position()`. Only in
   /// SAM 3 and EoMT do they differ by layer. There are none in other models, or where there is no
-  /// RoPE. \param layer From 0 to `layers() - 1`. \throws Error if the model has no such layer.
+  /// RoPE.
+  ///
+  /// \param layer From 0 to `layers() - 1`.
+  /// \throws Error if the model has no such layer.
   [[nodiscard]] std::optional<GridOptions> grid_options(Index layer) const {
     return at("ModelPositions::grid_options", layer).grid;
   }

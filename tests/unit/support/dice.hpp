@@ -74,8 +74,14 @@ class Dice {
     if (one_in(4)) {
       const auto third = static_cast<int>(pairs / 3);
       const std::vector<int> sections{static_cast<int>(pairs) - 2 * third, third, third};
-      options.axes = one_in(2) ? Axes::blocked(sections) : Axes::alternating(sections);
+      const std::array layouts{Axes::blocked(sections), Axes::alternating(sections),
+                               Axes::axial(sections)};
+      options.axes = layouts[static_cast<std::size_t>(between(0, 2))];
+    } else if (pairs % 2 == 0 && one_in(6)) {
+      options.axes = Axes::axial_alternating();
     }
+    const Index groups = one_of({1, 1, 2, 3});
+    if (pairs % groups == 0) options.pairing_groups = groups;
     return RoPE<T>(head_dim, pairing(), options);
   }
 

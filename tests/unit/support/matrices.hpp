@@ -109,7 +109,7 @@ RowMatrix<typename X::Scalar> applied(const Encoder& encoder, const X& x, const 
 template <class T>
 Doubles true_rotation(const RoPE<T>& rope, Doubles x, const Doubles& positions) {
   const Index pairs = rope.rotary_dim() / 2;
-  const bool halves = rope.pairing() == Pairing::Halves;
+  const Index group = rope.pairing() == Pairing::Halves ? pairs / rope.options().pairing_groups : 1;
   for (Index token = 0; token < x.rows(); ++token) {
     for (Index i = 0; i < pairs; ++i) {
       const auto pair = static_cast<std::size_t>(i);
@@ -117,8 +117,9 @@ Doubles true_rotation(const RoPE<T>& rope, Doubles x, const Doubles& positions) 
       const auto [cos, sin] =
           turned({rope.attention_factor(), 0}, position, rope.frequencies()[pair]);
       for (Index head = 0; head < x.cols(); head += rope.head_dim()) {
-        double& first = x(token, head + (halves ? i : 2 * i));
-        double& second = x(token, head + (halves ? i + pairs : 2 * i + 1));
+        const Index channel = head + i / group * 2 * group + i % group;
+        double& first = x(token, channel);
+        double& second = x(token, channel + group);
         const Pair before{first, second};
         first = static_cast<double>(before.x * cos - before.y * sin);
         second = static_cast<double>(before.y * cos + before.x * sin);

@@ -12,6 +12,7 @@
 #include "posenc/gguf.hpp"
 
 #if !defined(POSENC_C_WITHOUT_JSON) && __has_include(<nlohmann/json.hpp>)
+#define POSENC_DETAIL_C_READS_JSON
 #include "posenc/hf_config.hpp"
 #endif
 
@@ -31,7 +32,7 @@ inline bool is_gguf(const std::filesystem::path& path) {
 inline ModelPositions open_model(std::string_view name) {
   const std::filesystem::path path(std::u8string(name.begin(), name.end()));
   if (is_gguf(path)) return gguf::read_model(path);
-#if !defined(POSENC_C_WITHOUT_JSON) && __has_include(<nlohmann/json.hpp>)
+#ifdef POSENC_DETAIL_C_READS_JSON
   return hf::read_model(path);
 #else
   throw NotBuiltIn(std::string(name) +

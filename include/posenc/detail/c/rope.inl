@@ -36,6 +36,7 @@ POSENC_API posenc_status posenc_rope_describe(const posenc_rope* rope, posenc_ro
         value.max_length().value_or(0),
         value.attention_factor(),
         value.softmax_scale_factor(),
+        value.options().pairing_groups,
         {}};
   });
 }

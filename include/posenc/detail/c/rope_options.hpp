@@ -22,6 +22,8 @@ class RopeOptionsReader {
     RoPEOptions options{.scaling = scaling(), .axes = axes()};
     take(left_.base, options.base);
     if (left_.rotary_dim != 0) options.rotary_dim = index_of(left_.rotary_dim, "rotary_dim");
+    if (left_.pairing_groups != 0)
+      options.pairing_groups = index_of(left_.pairing_groups, "pairing_groups");
     refuse_what_is_left();
     return {index_of(left_.head_dim, "head_dim"), pairing_of(left_.pairing), options};
   }
@@ -147,7 +149,9 @@ class RopeOptionsReader {
       case POSENC_AXES_OF_PAIRS:
         return Axes::of_pairs(sections());
       case POSENC_AXES_AXIAL:
-        return Axes::axial();
+        return left_.section_count == 0 ? Axes::axial() : Axes::axial(sections());
+      case POSENC_AXES_AXIAL_ALTERNATING:
+        return Axes::axial_alternating();
       case POSENC_AXES_AXIAL_STAGGERED:
         return Axes::axial_staggered();
       default:
