@@ -47,6 +47,11 @@ TEST(Tower, KimisAxesTakeTurnsUnderEitherSpellingOfItsSizes) {
   }
 }
 
+TEST(Tower, AnEmptyTypeIsTheWrappersOwn) {
+  const char* keys = R"("vision_config": {"model_type": ""})";
+  EXPECT_EQ(model("kimi_k25", keys, {.sub_config = "vision_config"}).type(), "kimi_k25_vision");
+}
+
 TEST(Tower, Sam3SqueezesItsGlobalLayersIntoOneWindow) {
   const auto tower = model("sam3_vit_model", R"("window_size": 36)");
   EXPECT_EQ(ids_of(tower, {1, 2}, 6), (Coordinates{{0, 0}, {0, 1}}));

@@ -23,11 +23,11 @@ from weightless import build, fill_tables, is_rotary, layers_of, modeling_module
 TOLERANCE = 2e-5
 
 HAVE_MEMORY = {"edgetam_video", "sam2_video", "sam3_tracker_video"}
+FIXED_IMAGE_SIZE = {"eomt_dinov3", "llama4_vision_model", "sam3_vit_model"}
 # observe.py cannot choose their positions, so they are checked only here.
-OWN_POSITIONS = HAVE_MEMORY | {
-    *("dinov3_vit", "efficientloftr", "eomt_dinov3", "gemma4_vision", "llama4_vision_model"),
-    *("sam3_vit_model", "sapiens2"),
-}
+OWN_POSITIONS = (
+    HAVE_MEMORY | FIXED_IMAGE_SIZE | {"dinov3_vit", "efficientloftr", "gemma4_vision", "sapiens2"}
+)
 
 
 class ReachedLastLayer(BaseException):
@@ -53,6 +53,8 @@ def calls(model: nn.Module, config: PreTrainedConfig) -> Iterator[Callable[[], A
     elif config.model_type == "efficientloftr":
         features = torch.zeros(1, 2, config.hidden_size, 4 * ROWS, 4 * COLUMNS)
         yield lambda: model.local_feature_transformer(features, loftr_angles(model, features[0]))
+    elif config.model_type in FIXED_IMAGE_SIZE:
+        yield partial(model, torch.zeros(1, 3, config.image_size, config.image_size))
     else:
         yield from image_calls(model)
 
@@ -100,15 +102,16 @@ def queries(model: nn.Module, layers: nn.ModuleList, config: PreTrainedConfig) -
 
 
 def stop_rotating(model: nn.Module) -> None:
+    """With new tensors, since EfficientLoFTR remembers the angles of the old ones."""
     for rotary in filter(is_rotary, model.modules()):
-        for buffer in rotary.buffers():
-            buffer.fill_(1 if buffer.is_complex() else 0)
+        for name, buffer in list(rotary.named_buffers()):
+            setattr(rotary, name, torch.full_like(buffer, 1 if buffer.is_complex() else 0))
 
 
 def grids(config: PreTrainedConfig) -> list[tuple[int, int]]:
     """The grids that a layer may see. No two have the same number of patches."""
     found = [(ROWS, COLUMNS), (2 * ROWS, 2 * COLUMNS), (30, 18)]
-    if config.model_type in ("eomt_dinov3", "llama4_vision_model", "sam3_vit_model"):
+    if config.model_type in FIXED_IMAGE_SIZE:
         found.append((config.image_size // config.patch_size,) * 2)
     if config.model_type == "sam3_vit_model":
         found.append((config.window_size,) * 2)
@@ -122,6 +125,9 @@ class Tower:
         self.config = config
         if hasattr(config, "window_size") and config.model_type != "sam3_vit_model":
             config.window_size = 14 * 16 * 8  # One window, so that the tokens keep their order.
+        if config.model_type in ("eomt_dinov3", "sam3_vit_model"):  # Their images are large.
+            config.hidden_size //= config.num_attention_heads
+            config.num_attention_heads, config.intermediate_size = 1, 1
         if config.model_type in HAVE_MEMORY:
             config.memory_attention_rope_feat_sizes = [COLUMNS, ROWS]
         # EoMT's loss, which is never run, asks for SciPy.
@@ -130,7 +136,7 @@ class Tower:
             model = build(config)
         assert model is not None
         for module in model.modules():
-            if "position_ids" in module._buffers:
+            if "position_ids" in module._buffers and not hasattr(module, "position_embedding"):
                 fill_tables(model, module)
         layers = layers_of(model.memory_attention if config.model_type in HAVE_MEMORY else model)
         self.has_table = config.model_type not in HAVE_MEMORY and any(

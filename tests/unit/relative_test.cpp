@@ -235,6 +235,13 @@ TEST(RelativeLogits, ALogBucketIncludesItsUpperEdge) {
   }
 }
 
+TEST(RelativeLogits, ADistanceNearAnEdgeFallsAsInFloat) {
+  // In exact arithmetic it would be the first of the next bucket.
+  const auto relative = RelativeLogits::log_buckets(512, 4096);
+  EXPECT_EQ(relative.column(1643), relative.column(1642));
+  EXPECT_EQ(relative.column(1644), relative.column(1643) - 1);
+}
+
 RelativeLogits some_distances(Dice& dice) {
   if (dice.one_in(3))
     return RelativeLogits::log_buckets(2 * dice.between(2, 20), dice.between(22, 300));

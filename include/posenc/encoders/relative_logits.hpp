@@ -63,6 +63,8 @@ class RelativeLogits {
   ///     b = n                                                                 if |n| <= E
   ///     b = sign(n) (E + ceil((E - 1) ln(|n| / E) / ln((max_distance - 1) / E)))   otherwise
   ///
+  /// Each step is rounded to `float`, as in the model's own code.
+  ///
   /// \param buckets The config's `position_buckets`.
   /// \param max_distance Its `max_relative_positions`, or `max_position_embeddings` if that is -1.
   /// \throws Error If `buckets` is odd or not from 4 to 65,536, or `max_distance` is not from

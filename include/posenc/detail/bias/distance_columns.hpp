@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "posenc/detail/base/index.hpp"
+#include "posenc/detail/math/scheme.hpp"
 
 namespace posenc::detail {
 
@@ -37,15 +38,19 @@ struct DistanceColumns {
 
 /// DeBERTa's bucket of a distance: itself up to `exact` either way, and then logarithmic, so that
 /// `max_distance - 1` has bucket `2 exact - 1`.
+///
+/// Every step is rounded to float, as in the model's own code. That decides a distance close to an
+/// edge, such as 1643 under 512 buckets up to 4096, and the weights were trained on that decision.
 inline std::int64_t log_bucket(std::int64_t distance, std::int64_t exact,
                                std::int64_t max_distance) {
   if (std::abs(distance) <= exact) return distance;
+  const auto rounded = [](double value) -> double { return pinned(static_cast<float>(value)); };
   const auto log_over_exact = [&](std::int64_t size) {
-    return std::log(static_cast<double>(size) / static_cast<double>(exact));
+    return rounded(std::log(rounded(static_cast<double>(size) / static_cast<double>(exact))));
   };
-  const double share = log_over_exact(std::abs(distance)) / log_over_exact(max_distance - 1);
-  // An edge that is a whole number belongs to the bucket that it closes, however log rounds.
-  const double steps = std::ceil(share * static_cast<double>(exact - 1) * (1.0 - 1e-13));
+  const double share =
+      rounded(log_over_exact(std::abs(distance)) / log_over_exact(max_distance - 1));
+  const double steps = std::ceil(rounded(share * static_cast<double>(exact - 1)));
   return (exact + static_cast<std::int64_t>(steps)) * (distance < 0 ? -1 : 1);
 }
 

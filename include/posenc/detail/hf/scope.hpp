@@ -62,12 +62,13 @@ struct Scope {
   }
 };
 
-/// Inner configs sometimes repeat the outer type in place of their own.
+/// Inner configs sometimes leave their type empty, or repeat the outer one in place of their own.
 inline Scope descend(const Scope& outer, std::string_view key, std::string_view assumed_type) {
   const Field object = outer.object[key];
   object.expect(object.is_object(), "an object");
   const Field written = object["model_type"];
-  const bool assume = !written || (written.text() == outer.type && !assumed_type.empty());
+  const bool assume =
+      !written || written.text().empty() || (written.text() == outer.type && !assumed_type.empty());
   return {object, assume ? std::string(assumed_type) : written.text()};
 }
 
