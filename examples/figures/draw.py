@@ -1,6 +1,7 @@
 """Draws the numbers on standard input into the folder named. It computes no encoding itself."""
 
 import io
+import math
 import sys
 from collections import defaultdict
 from collections.abc import Callable
@@ -138,6 +139,18 @@ def decay(series: Series) -> Figure:
     return figure
 
 
+def grid(images: Series) -> Figure:
+    figure = canvas("Two axes on a grid of 24 x 24 patches, d = 64")
+    panels = figure.subplots(1, len(images), sharey=True)
+    for axes, (name, values) in zip(panels, images.items(), strict=True):
+        square = np.reshape(values, (math.isqrt(len(values)), -1))
+        image = axes.imshow(square, cmap="RdBu_r", vmin=-1, vmax=1, interpolation="none")
+        axes.set(title=name.replace(": ", ":\n"), xlabel="column")
+    panels[0].set(ylabel="row")
+    figure.colorbar(image, ax=panels, ticks=[-1, 0, 1], shrink=0.8)
+    return figure
+
+
 PICTURES: dict[str, Callable[[Series], Figure]] = {
     "sinusoidal-table": sinusoidal_table,
     "waves": waves,
@@ -146,6 +159,7 @@ PICTURES: dict[str, Callable[[Series], Figure]] = {
     "rope-score": rope_score,
     "wavelengths": wavelengths,
     "decay": decay,
+    "grid": grid,
 }
 
 

@@ -123,6 +123,22 @@ void decay() {
   print("decay", "roformer_bound", bounds);
 }
 
+/// Each series is one square image, row by row.
+void grid() {
+  constexpr Index side = 24;
+  const Matrix table = posenc::sinusoidal_grid<float>(64, {side, side});
+  print("grid", "sine table, channel 2: by column", table.col(2));
+  print("grid", "sine table, channel 34: by row", table.col(34));
+
+  const posenc::RoPE<float> rope(64, Pairing::Halves,
+                                 {.base = 100.0, .axes = posenc::Axes::axial()});
+  const auto ids = posenc::grid_positions({side, side});
+  Matrix patches = Matrix::Constant(side * side, 64, 0.125F);
+  rope.apply(patches, posenc::on_axes(ids));
+  const Eigen::VectorXf scores = patches * patches.row(8 * side + 14).transpose();
+  print("grid", "axial RoPE, k = q: score with patch (8, 14)", scores);
+}
+
 }  // namespace
 
 int main() {
@@ -133,6 +149,7 @@ int main() {
     scores_by_offset();
     wavelengths();
     decay();
+    grid();
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 1;
