@@ -328,7 +328,7 @@ class PositionBuilder {
     const auto needed = static_cast<std::size_t>(total * axes_);
     if (needed <= ids_.capacity()) return {};
     Ids larger;
-    larger.reserve((std::max)(needed, (std::min)(2 * ids_.capacity(), ids_.max_size())));
+    larger.reserve(detail::grown_capacity(ids_, needed));
     larger.assign(ids_.begin(), ids_.end());
     return std::exchange(ids_, std::move(larger));
   }

@@ -202,10 +202,11 @@ class PreparedAngles {
   void reshape(const Size& size) {
     const auto angles = static_cast<std::size_t>(size.tokens * 2 * size.shape.pairs);
     const auto positions = static_cast<std::size_t>(size.tokens * size.axes.used);
-    AlignedVector<C> table = grown(table_, angles);
+    AlignedVector<C> table = replacement_for(table_, angles);
     std::vector<Position> kept =
-        grown(positions_, (std::max)(positions, static_cast<std::size_t>(size.tokens)));
-    std::vector<Range> turning = grown(turning_, static_cast<std::size_t>(size.shape.pairs));
+        replacement_for(positions_, (std::max)(positions, static_cast<std::size_t>(size.tokens)));
+    std::vector<Range> turning =
+        replacement_for(turning_, static_cast<std::size_t>(size.shape.pairs));
     if (table.capacity() > 0) table_.swap(table);
     if (kept.capacity() > 0) positions_.swap(kept);
     if (turning.capacity() > 0) turning_.swap(turning);
@@ -220,13 +221,11 @@ class PreparedAngles {
     rows_.declared_axes = size.axes.declared;
   }
 
-  /// A new, empty vector if `old` has no room for `needed`, and one with no memory if it has.
-  /// Doubling spares a sequence that grows token by token most allocations.
+  /// An empty vector with room for `needed` elements, or with no memory if `old` has that room.
   template <class Vector>
-  static Vector grown(const Vector& old, std::size_t needed) {
+  static Vector replacement_for(const Vector& old, std::size_t needed) {
     Vector fresh;
-    if (needed > old.capacity())
-      fresh.reserve((std::max)(needed, (std::min)(2 * old.capacity(), old.max_size())));
+    if (needed > old.capacity()) fresh.reserve(grown_capacity(old, needed));
     return fresh;
   }
 
