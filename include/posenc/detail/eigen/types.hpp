@@ -51,9 +51,14 @@ concept Writable = Direct<X> && requires(X& x) {
   { x.data() } -> std::same_as<ScalarOf<X>*>;
 };
 
+/// Whether an encoder of T takes data whose elements the kernels see as `Element`.
+template <class T, class Element>
+concept TakesStored = std::same_as<Stored<T>, Element> ||
+    (std::same_as<T, float> && (std::same_as<Element, Half> || std::same_as<Element, BFloat16>));
+
 /// Whether an encoder of T takes matrices of U.
 template <class T, class U>
-concept Takes = std::same_as<T, U> ||(SixteenBit<U>&& std::same_as<T, float>);
+concept Takes = TakesStored<T, Stored<U>>;
 
 template <class X>
 inline constexpr bool may_own_elements = std::derived_from<X, Eigen::PlainObjectBase<X>>;

@@ -26,7 +26,8 @@ inline constexpr bool is_slotted = false;
 template <class Cache>
 inline constexpr bool is_slotted<SlottedView<Cache>> = true;
 
-/// A stride that is never used is set to 0, or to 1 for channels, whatever the caller gave.
+/// The stride of a dimension of size 1 is never used, and callers put anything there. It is set to
+/// 0, or to 1 for channels, so that it cannot mislead a later test of the layout.
 template <class Element, class T, class Given>
 POSENC_DETAIL_INLINE BatchView<Element> batch_view_of(const TensorView<Given>& x) {
   static_assert(Takes<T, std::remove_const_t<Given>>,
@@ -61,13 +62,15 @@ POSENC_DETAIL_INLINE auto writable_data(const char* call, X& x) {
   if constexpr (Tensor<X>) {
     static_assert(!std::is_const_v<std::remove_pointer_t<decltype(x.data())>>,
                   "posenc: this call writes in place, so pass a tensor of mutable data");
-    check_strides(call, batch_view_of<Stored<ScalarOf<X>>, T>(x));
-    return batch_view_of<Stored<ScalarOf<X>>, T>(x);
+    const auto view = batch_view_of<Stored<ScalarOf<X>>, T>(x);
+    check_strides(call, view);
+    return view.copy();
   } else {
     return writable<T>(call, x);
   }
 }
 
+/// What `at_slots` returns.
 template <class Cache, class Id>
 auto slotted(Cache& cache, const View<const Id>& slots) {
   static_assert(std::is_signed_v<Id>, "posenc: pass signed slots, since -1 skips a token");
@@ -75,22 +78,21 @@ auto slotted(Cache& cache, const View<const Id>& slots) {
   return SlottedView<decltype(view)>{view, SlotList(slots)};
 }
 
-/// The same for the destination of `apply_to`, which may also be the slots of a cache.
+/// Lowers the destination of `apply_to`: a matrix, a tensor, or the slots of a cache.
 template <class T, class X>
 auto writable_destination(const char* call, X& x) {
   if constexpr (is_slotted<std::remove_const_t<X>>) {
     using Element = std::remove_pointer_t<decltype(x.cache.data)>;
-    static_assert(
-        std::is_same_v<Element, Stored<T>> || (std::is_same_v<T, float> && sizeof(Element) == 2),
-        "posenc: pass a cache of the encoder's scalar type. A float encoder also takes "
-        "Eigen::half and Eigen::bfloat16");
+    static_assert(TakesStored<T, Element>,
+                  "posenc: pass a cache of the encoder's scalar type. A float encoder also takes "
+                  "Eigen::half and Eigen::bfloat16");
     return x;
   } else {
     return writable_data<T>(call, x);
   }
 }
 
-/// For a table, whose rows are evenly spaced whatever it was given as.
+/// A table of sines or cosines as a matrix. A tensor will do if its rows are evenly spaced.
 template <class T>
 View<T> as_table(const char* /*call*/, const View<T>& matrix) {
   return matrix;
