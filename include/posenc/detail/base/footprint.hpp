@@ -10,48 +10,49 @@
 
 namespace posenc::detail {
 
-/// The bytes of a view, as one contiguous piece that is repeated along up to four dimensions.
-/// The dimensions are sorted by their step, so "the first k dimensions" are the innermost ones.
+/// The bytes of a view, as one contiguous chunk that is repeated along up to four dimensions.
+/// The dimensions are sorted by their stride, so "the first k dimensions" are the innermost ones.
 class Footprint {
  public:
   struct Dimension {
     std::int64_t count;
-    std::int64_t step;
+    std::int64_t stride;
   };
 
   template <class T>
   Footprint(const View<T>& view)
-      : Footprint(view.data, sizeof(T),
+      : Footprint(reinterpret_cast<std::uintptr_t>(view.data), sizeof(T), sizeof(T),
                   {{view.cols, view.col_stride}, {view.rows, view.row_stride}}) {}
 
   template <class T>
   Footprint(const BatchView<T>& view)
-      : Footprint(view.data, sizeof(T),
+      : Footprint(reinterpret_cast<std::uintptr_t>(view.data), sizeof(T), sizeof(T),
                   {{view.channels, view.channel_stride},
                    {view.heads, view.head_stride},
                    {view.tokens, view.token_stride},
                    {view.batch, view.batch_stride}}) {}
 
-  /// `dimensions` step in units of `stride_unit` bytes, or in elements if that is 0.
-  POSENC_DETAIL_NOINLINE Footprint(const void* data, std::int64_t element_bytes,
-                                   std::initializer_list<Dimension> dimensions,
-                                   std::int64_t stride_unit = 0)
-      : begin_(static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(data))) {
+  /// The strides count units of `stride_bytes`. The address is a number, because g++ assumes that a
+  /// pointer to const is read, and would warn about an output that has not been written yet.
+  POSENC_DETAIL_NOINLINE Footprint(std::uintptr_t address, std::int64_t element_bytes,
+                                   std::int64_t stride_bytes,
+                                   std::initializer_list<Dimension> dimensions)
+      : begin_(static_cast<std::int64_t>(address)) {
     for (const Dimension& dimension : dimensions) {
       if (dimension.count == 0) empty_ = true;
       if (dimension.count <= 1) continue;
-      insert(dimension.count, dimension.step * (stride_unit == 0 ? element_bytes : stride_unit));
+      insert(dimension.count, dimension.stride * stride_bytes);
     }
-    // A dimension that goes on where the piece ends only makes the piece longer.
+    // A dimension whose stride is the length of the chunk only makes the chunk longer.
     spans_[0] = element_bytes;
     const int sorted = rank_;
     rank_ = 0;
     for (int k = 0; k < sorted; ++k) {
       const Dimension dimension = dimensions_[k];
-      if (rank_ == 0 && dimension.step == spans_[0]) {
+      if (rank_ == 0 && dimension.stride == spans_[0]) {
         spans_[0] *= dimension.count;
       } else {
-        spans_[rank_ + 1] = spans_[rank_] + (dimension.count - 1) * dimension.step;
+        spans_[rank_ + 1] = spans_[rank_] + (dimension.count - 1) * dimension.stride;
         dimensions_[rank_++] = dimension;
       }
     }
@@ -66,51 +67,54 @@ class Footprint {
   [[nodiscard]] bool overlaps_itself() const {
     if (empty_) return false;
     for (int k = 0; k < rank_; ++k) {
-      const auto [count, step] = dimensions_[k];
-      for (std::int64_t i = 1; i < count && i * step < spans_[k]; ++i) {
-        if (meets(k, 0, *this, k, i * step)) return true;
+      const auto [count, stride] = dimensions_[k];
+      for (std::int64_t i = 1; i < count && i * stride < spans_[k]; ++i) {
+        if (meets(k, 0, *this, k, i * stride)) return true;
       }
     }
     return repeats_;
   }
 
  private:
-  void insert(std::int64_t count, std::int64_t step) {
-    if (step == 0) {
+  /// Adds a dimension in its sorted place. A negative stride covers the same bytes as the positive
+  /// one does from the other end.
+  void insert(std::int64_t count, std::int64_t stride) {
+    if (stride == 0) {
       repeats_ = true;
       return;
     }
-    if (step < 0) begin_ += (count - 1) * step;
+    if (stride < 0) begin_ += (count - 1) * stride;
     int place = rank_++;
-    for (; place > 0 && dimensions_[place - 1].step > std::abs(step); --place) {
+    for (; place > 0 && dimensions_[place - 1].stride > std::abs(stride); --place) {
       dimensions_[place] = dimensions_[place - 1];
     }
-    dimensions_[place] = {count, std::abs(step)};
+    dimensions_[place] = {count, std::abs(stride)};
   }
 
   /// Whether the first `rank` dimensions, laid at `begin`, share a byte with those of `other`.
-  /// The side with the larger step is cut into slices, and only those within the other's span are
-  /// followed, so the usual cases take one step a row at most.
+  /// The side with the larger outer stride is cut into slices along that dimension, and only the
+  /// slices within the other's span are tested in turn. The usual cases need one test a row at
+  /// most.
   [[nodiscard]] POSENC_DETAIL_COLD bool meets(int rank, std::int64_t begin, const Footprint& other,
                                               int other_rank, std::int64_t other_begin) const {
     const std::int64_t other_end = other_begin + other.spans_[other_rank];
     if (other_end <= begin || begin + spans_[rank] <= other_begin) return false;
     if (rank == 0 && other_rank == 0) return true;
-    if (outer_step(rank) < other.outer_step(other_rank)) {
+    if (outer_stride(rank) < other.outer_stride(other_rank)) {
       // NOLINTNEXTLINE(readability-suspicious-call-argument): the two sides change places
       return other.meets(other_rank, other_begin, *this, rank, begin);
     }
-    const auto [count, step] = dimensions_[rank - 1];
+    const auto [count, stride] = dimensions_[rank - 1];
     const std::int64_t gap = other_begin - (begin + spans_[rank - 1]);
-    for (std::int64_t i = gap < 0 ? 0 : gap / step + 1; i < count && begin + i * step < other_end;
-         ++i) {
-      if (meets(rank - 1, begin + i * step, other, other_rank, other_begin)) return true;
+    for (std::int64_t i = gap < 0 ? 0 : gap / stride + 1;
+         i < count && begin + i * stride < other_end; ++i) {
+      if (meets(rank - 1, begin + i * stride, other, other_rank, other_begin)) return true;
     }
     return false;
   }
 
-  [[nodiscard]] std::int64_t outer_step(int rank) const {
-    return rank == 0 ? 0 : dimensions_[rank - 1].step;
+  [[nodiscard]] std::int64_t outer_stride(int rank) const {
+    return rank == 0 ? 0 : dimensions_[rank - 1].stride;
   }
 
   std::int64_t begin_;  // the lowest address

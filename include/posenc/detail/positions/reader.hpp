@@ -186,8 +186,10 @@ class PositionReader {
 
   [[nodiscard]] POSENC_DETAIL_NOINLINE bool lies_in(const Footprint& written) const {
     const View<const std::byte>& ids = list_.ids;
-    return written.overlaps(
-        {ids.data, list_.id_bytes(), {{ids.cols, ids.col_stride}, {ids.rows, ids.row_stride}}, 1});
+    return written.overlaps({reinterpret_cast<std::uintptr_t>(ids.data),
+                             list_.id_bytes(),
+                             1,
+                             {{ids.cols, ids.col_stride}, {ids.rows, ids.row_stride}}});
   }
 
   PositionList list_;

@@ -21,14 +21,16 @@ class SlotList {
   explicit SlotList(const View<const Id>& ids)
       : bytes_(reinterpret_cast<const std::byte*>(ids.data)),
         size_(ids.rows),
-        step_(ids.row_stride * Index{sizeof(Id)}),
+        stride_bytes_(ids.row_stride * Index{sizeof(Id)}),
         wide_(sizeof(Id) == 8) {}
 
   [[nodiscard]] std::int64_t operator[](Index row) const {
     return wide_ ? read<std::int64_t>(row) : read<std::int32_t>(row);
   }
 
-  [[nodiscard]] Footprint footprint() const { return {bytes_, wide_ ? 8 : 4, {{size_, step_}}, 1}; }
+  [[nodiscard]] Footprint footprint() const {
+    return {reinterpret_cast<std::uintptr_t>(bytes_), wide_ ? 8 : 4, 1, {{size_, stride_bytes_}}};
+  }
 
   /// Each of the rows has a slot of its own within the cache, or is skipped.
   POSENC_DETAIL_NOINLINE void check(const char* call, Index rows, Index cache_slots) const {
@@ -53,7 +55,7 @@ class SlotList {
   template <class Id>
   [[nodiscard]] Id read(Index row) const {
     Id id = 0;
-    std::memcpy(&id, bytes_ + row * step_, sizeof id);
+    std::memcpy(&id, bytes_ + row * stride_bytes_, sizeof id);
     return id;
   }
 
@@ -86,7 +88,7 @@ class SlotList {
 
   const std::byte* bytes_;
   Index size_;
-  Index step_;
+  Index stride_bytes_;
   bool wide_;
 };
 
