@@ -32,9 +32,9 @@ struct RotaryDriver {
   template <class... Operands>
   void walk(Range rows, const Operands&... operands) const {
     if ((operands.by_columns() && ...)) {
-      for (const Range pairs : shape.turning) walk_columns(rows, pairs, operands...);
+      for (const Range pairs : shape.rotating) walk_columns(rows, pairs, operands...);
     } else if (sizeof...(Operands) == 1 || !(operands.by_columns() || ...)) {
-      for (const Range pairs : shape.turning) walk_rows(rows, pairs, operands...);
+      for (const Range pairs : shape.rotating) walk_rows(rows, pairs, operands...);
     } else if constexpr (sizeof...(Operands) > 1) {
       (walk(rows, operands), ...);
     }

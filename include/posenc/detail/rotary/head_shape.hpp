@@ -15,30 +15,33 @@ struct HeadShape {
   Index pairs = 0;
   Pairing pairing = Pairing::Halves;
 
-  /// The pairs that turn, in order. The others are still, and are not touched: even a rotation by
-  /// nothing would let an infinity spoil its partner.
-  /// No range crosses from one group into the next.
-  std::span<const Range> turning{};
+  /// The pairs that rotate, in rising order. The others are still, and are not touched: even a
+  /// rotation by 0 would let an infinity spoil its partner. No range crosses from one group into
+  /// the next, so within a range the channels are evenly spaced.
+  std::span<const Range> rotating{};
 
-  Index group = pairs;  // how many pairs each of `RoPEOptions::pairing_groups` has
+  /// The pairing holds within each of `RoPEOptions::pairing_groups`. Most models have one group.
+  /// Under Halves, four pairs in two groups lie as `x0 x1 y0 y1 x2 x3 y2 y3`.
+  Index pairs_per_group = pairs;
 
   [[nodiscard]] Index spacing() const { return pair_spacing(pairing); }
-  [[nodiscard]] Index partner() const { return partner_distance(pairing, group); }
+  [[nodiscard]] Index partner() const { return partner_distance(pairing, pairs_per_group); }
 
   /// A pair's first channel. Under Halves, the second channels of earlier groups lie before it.
   [[nodiscard]] Index channel_of(Index pair) const {
-    if (pair < group || pairing == Pairing::Interleaved) return pair * spacing();
-    return pair + pair / group * group;
+    if (pair < pairs_per_group || pairing == Pairing::Interleaved) return pair * spacing();
+    return pair + pair / pairs_per_group * pairs_per_group;
   }
 };
 
-/// Sets `ranges` to the stretches of pairs for which `turns(pair)` holds, within each group.
-template <class Turns>
-void find_turning_pairs(std::vector<Range>& ranges, Index pairs, Index group, const Turns& turns) {
+/// Sets `ranges` to the stretches of pairs for which `rotates(pair)` holds, within each group.
+template <class Rotates>
+void find_rotating_pairs(std::vector<Range>& ranges, Index pairs, Index pairs_per_group,
+                         const Rotates& rotates) {
   ranges.clear();
   for (Index pair = 0; pair < pairs; ++pair) {
-    if (!turns(pair)) continue;
-    if (ranges.empty() || ranges.back().end() != pair || pair % group == 0)
+    if (!rotates(pair)) continue;
+    if (ranges.empty() || ranges.back().end() != pair || pair % pairs_per_group == 0)
       ranges.push_back({pair, 0});
     ++ranges.back().count;
   }

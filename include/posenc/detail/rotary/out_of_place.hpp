@@ -2,6 +2,9 @@
 // two sides may differ in storage order.
 #pragma once
 
+#include <cstddef>
+#include <span>
+
 #include "posenc/detail/rotary/driver.hpp"
 #include "posenc/detail/simd/transfer.hpp"
 
@@ -24,30 +27,38 @@ void copy_channels(const Operand<S, D>& x, const Piece& piece, Range channels) {
   }
 }
 
-/// Copies the gaps between the channels that the driver writes.
+/// Copies the channels that the driver does not write. It visits the written ones in the order in
+/// which they lie in a head, and copies each gap between them. Under Halves, that order is a
+/// group's first channels, then its second channels, and then the next group.
 template <class S, class D>
 void copy_still_channels(const HeadShape& shape, const Operand<S, D>& x, const Piece& piece) {
+  const int halves = shape.pairing == Pairing::Halves ? 2 : 1;
   Index done = 0;
-  const int sides = shape.pairing == Pairing::Halves ? 2 : 1;
-  for (Index group = 0; group < shape.pairs; group += shape.group) {
-    for (int side = 0; side < sides; ++side) {
-      for (const Range pairs : shape.turning) {
-        if (pairs.first < group || pairs.first >= group + shape.group) continue;
-        const Index first = x.offset + shape.channel_of(pairs.first) + side * shape.partner();
+  std::span<const Range> later = shape.rotating;
+  for (Index group_end = shape.pairs_per_group; !later.empty();
+       group_end += shape.pairs_per_group) {
+    std::size_t in_group = 0;
+    while (in_group < later.size() && later[in_group].first < group_end) ++in_group;
+    for (int half = 0; half < halves; ++half) {
+      for (const Range pairs : later.first(in_group)) {
+        const Index first = x.offset + shape.channel_of(pairs.first) + half * shape.partner();
         copy_channels(x, piece, {done, first - done});
         done = first + pairs.count * shape.spacing();
       }
     }
+    later = later.subspan(in_group);
   }
   copy_channels(x, piece, {done, x.source.channels - done});
 }
 
+/// Rotates some rows and copies their other channels. It takes a few tokens at a time, so that the
+/// copy finds them in cache. Column-major data is taken whole, to keep its columns long.
 template <class C, class AnyOperand>
 void rotate_and_copy(const RotaryDriver<C>& driver, const AnyOperand& x, Range rows) {
   const HeadShape& shape = driver.shape;
-  const bool all_turn =
-      shape.turning.size() == 1 && 2 * shape.turning[0].count == x.source.channels;
-  if (x.in_place || all_turn) return driver.walk(rows, x);
+  const bool all_rotate =
+      shape.rotating.size() == 1 && 2 * shape.rotating[0].count == x.source.channels;
+  if (x.in_place || all_rotate) return driver.walk(rows, x);
   const Index most =
       x.by_columns() ? rows.count
                      : (std::max)(tuning::tokens_per_copy, tuning::elements_per_copy / x.cols());

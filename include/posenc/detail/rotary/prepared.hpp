@@ -110,9 +110,9 @@ class PreparedAngles {
              {static_cast<int>(theirs.positions.cols), theirs.declared_axes}});
     table_ = other.table_;
     positions_ = other.positions_;
-    turning_ = other.turning_;
+    rotating_ = other.rotating_;
     rows_.heads = theirs.heads;
-    rows_.shape.turning = turning_;
+    rows_.shape.rotating = rotating_;
     return *this;
   }
 
@@ -120,7 +120,7 @@ class PreparedAngles {
     rows_ = std::exchange(other.rows_, {});
     table_ = std::exchange(other.table_, {});
     positions_ = std::exchange(other.positions_, {});
-    turning_ = std::exchange(other.turning_, {});
+    rotating_ = std::exchange(other.rotating_, {});
     return *this;
   }
 
@@ -131,8 +131,8 @@ class PreparedAngles {
     const Index tokens = source.positions->tokens();
     check_size(call, {shape, tokens, axes});
     reshape({shape, tokens, axes});
-    turning_.assign(shape.turning.begin(), shape.turning.end());
-    rows_.shape.turning = turning_;
+    rotating_.assign(shape.rotating.begin(), shape.rotating.end());
+    rows_.shape.rotating = rotating_;
     rows_.heads = heads;
     keep(*source.positions);
     split_rows(executor, tokens, 2 * shape.pairs, [&](Range rows) {
@@ -170,19 +170,19 @@ class PreparedAngles {
     for (C& value : table_) drop_nan_payload(value);
     // Tables do not say which pairs are still, but such a pair has the angle 0 in every row. The
     // last row is asked too, or a lone token at position 0 would make every pair look still.
-    find_turning_pairs(turning_, table.rows == 0 ? 0 : pairs, pairs, [&](Index pair) {
-      bool turns = !is_identity(load_one(cos.at(table_rows - 1, pair)),
-                                load_one(sin.at(table_rows - 1, pair)));
-      for (Index token = 0; token < table.rows && !turns; ++token)
-        turns = !is_identity(*table.at(token, pairs + pair), *table.at(token, pair));
-      return turns;
+    find_rotating_pairs(rotating_, table.rows == 0 ? 0 : pairs, pairs, [&](Index pair) {
+      bool rotates = !is_identity(load_one(cos.at(table_rows - 1, pair)),
+                                  load_one(sin.at(table_rows - 1, pair)));
+      for (Index token = 0; token < table.rows && !rotates; ++token)
+        rotates = !is_identity(*table.at(token, pairs + pair), *table.at(token, pair));
+      return rotates;
     });
-    rows_.shape.turning = turning_;
+    rows_.shape.rotating = rotating_;
   }
 
  private:
   struct Size {
-    HeadShape shape;  // but for `turning`
+    HeadShape shape;  // but for `rotating`
     Index tokens = 0;
     AxisCount axes{0, 0};
   };
@@ -205,11 +205,11 @@ class PreparedAngles {
     AlignedVector<C> table = replacement_for(table_, angles);
     std::vector<Position> kept =
         replacement_for(positions_, (std::max)(positions, static_cast<std::size_t>(size.tokens)));
-    std::vector<Range> turning =
-        replacement_for(turning_, static_cast<std::size_t>(size.shape.pairs));
+    std::vector<Range> rotating =
+        replacement_for(rotating_, static_cast<std::size_t>(size.shape.pairs));
     if (table.capacity() > 0) table_.swap(table);
     if (kept.capacity() > 0) positions_.swap(kept);
-    if (turning.capacity() > 0) turning_.swap(turning);
+    if (rotating.capacity() > 0) rotating_.swap(rotating);
     table_.resize(angles);
     positions_.resize(positions);
     const Index row = 2 * size.shape.pairs;
@@ -239,7 +239,7 @@ class PreparedAngles {
   PreparedRows<C> rows_{};  // a view of the three below
   AlignedVector<C> table_;
   std::vector<Position> positions_;
-  std::vector<Range> turning_;
+  std::vector<Range> rotating_;
 };
 
 }  // namespace posenc::detail

@@ -24,14 +24,14 @@ struct RoPETables {
     check_pairing("RoPE", layout);
     checked_target("RoPE");
     const Index pairs = angles.pairs();
-    const Index group = pairs / options.pairing_groups;
-    find_turning_pairs(all_pairs, pairs, group, [](Index) { return true; });
-    find_turning_pairs(moving_pairs, pairs, group, [this](Index pair) {
+    const Index pairs_per_group = pairs / options.pairing_groups;
+    find_rotating_pairs(all_pairs, pairs, pairs_per_group, [](Index) { return true; });
+    find_rotating_pairs(pairs_with_frequency, pairs, pairs_per_group, [this](Index pair) {
       return frequencies.per_pair[static_cast<std::size_t>(pair)] != 0.0;
     });
-    shifted = {width, pairs, layout, moving_pairs, group};
+    shifted = {width, pairs, layout, pairs_with_frequency, pairs_per_group};
     shape = shifted;
-    if (frequencies.attention_factor != 1.0) shape.turning = all_pairs;
+    if (frequencies.attention_factor != 1.0) shape.rotating = all_pairs;
   }
 
   RoPETables(const RoPETables&) = delete;  // it points into itself
@@ -44,7 +44,7 @@ struct RoPETables {
   AxisCount axes;
   AngleTables<C> angles;
   std::vector<Range> all_pairs;
-  std::vector<Range> moving_pairs;
+  std::vector<Range> pairs_with_frequency;
 
   // A pair with no frequency is still, unless the rotation also scales, which a shift does not.
   HeadShape shape;
