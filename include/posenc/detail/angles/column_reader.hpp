@@ -3,7 +3,7 @@
 
 #include "posenc/detail/angles/anchors.hpp"
 #include "posenc/detail/angles/angle_source.hpp"
-#include "posenc/detail/angles/row_reader.hpp"
+#include "posenc/detail/angles/write_angles.hpp"
 #include "posenc/detail/simd/transfer.hpp"
 
 namespace posenc::detail {

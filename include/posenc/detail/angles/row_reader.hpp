@@ -1,10 +1,8 @@
 // Angles for data that is walked token by token.
 #pragma once
 
-#include "posenc/core/pairing.hpp"
 #include "posenc/detail/angles/anchors.hpp"
 #include "posenc/detail/angles/angle_source.hpp"
-#include "posenc/detail/base/pairs.hpp"
 #include "posenc/detail/simd/operands.hpp"
 
 namespace posenc::detail {
@@ -105,29 +103,5 @@ inline Range next_pass(Range pairs, Range pass) {
 }
 
 inline Range first_pass(Range pairs) { return next_pass(pairs, {pairs.first, 0}); }
-
-/// Writes or adds sines and cosines where `destination` says. It starts at the first of the rows
-/// and the first of the pairs, and its `pair_stride` is that of P if its channels are contiguous.
-template <Write W, Pairing P, class D, class C = Compute<D>>
-POSENC_DETAIL_NOINLINE void write_angles(const AngleSource<C>& source, Range rows, Range pairs,
-                                         PairView<D> destination, bool contiguous = true) {
-  for (Range pass = first_pass(pairs); pass.count > 0; pass = next_pass(pairs, pass)) {
-    AngleRowReader<C> reader(source, pass);
-    for (Index row = rows.first; row < rows.end();) {
-      const AngleRows<C> angles = reader.read({row, rows.end() - row});
-      const PairView<D> part = destination.from(row - rows.first, pass.first - pairs.first);
-      dispatch<C>(contiguous ? pass.count : 1,
-                  [&](auto target) { write_angle_rows<W, P>(target, angles, pass.count, part); });
-      row += angles.tokens;
-    }
-  }
-}
-
-/// The same into a row-major table with every pair's sine, then every pair's cosine.
-template <class C>
-void write_angle_table(const AngleSource<C>& source, Range rows, Range pairs, C* table) {
-  write_angles<Write::Assign, Pairing::Halves, C>(source, rows, pairs,
-                                                  {table, 2 * pairs.count, 0, 1, pairs.count});
-}
 
 }  // namespace posenc::detail

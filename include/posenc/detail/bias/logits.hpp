@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "posenc/detail/bias/distance_columns.hpp"
-#include "posenc/detail/bias/driver.hpp"
 #include "posenc/detail/bias/gather.hpp"
+#include "posenc/detail/bias/scores.hpp"
 #include "posenc/detail/bias/totals.hpp"
 
 namespace posenc::detail {
@@ -85,16 +85,6 @@ POSENC_DETAIL_NOINLINE void add_logits_in_tiles(const DistanceColumns& map, View
       transfer_block<Write::Add>(tile.read_only(), scores.block(row, col, tile.rows, tile.cols));
     }
   }
-}
-
-template <class T>
-BatchView<T> as_batch(const View<T>& matrix) {
-  return BatchView<T>::of(matrix, 1, matrix.cols);
-}
-
-template <class T>
-BatchView<T> as_batch(const BatchView<T>& tensor) {
-  return tensor;
 }
 
 /// Checks scores against their logits, and turns them: `queries` then names the rows.

@@ -2,8 +2,12 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 
-#include "posenc/detail/bias/driver.hpp"
+#include "posenc/detail/base/aligned.hpp"
+#include "posenc/detail/bias/scores.hpp"
+#include "posenc/detail/math/float16.hpp"
+#include "posenc/detail/tuning.hpp"
 
 namespace posenc::detail {
 

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "posenc/detail/angles/row_reader.hpp"
+#include "posenc/detail/angles/write_angles.hpp"
 #include "posenc/detail/base/aligned.hpp"
 #include "posenc/detail/positions/sequences.hpp"
 #include "posenc/detail/rotary/head_shape.hpp"

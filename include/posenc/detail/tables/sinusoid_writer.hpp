@@ -5,7 +5,8 @@
 #include <vector>
 
 #include "posenc/detail/angles/column_reader.hpp"
-#include "posenc/detail/angles/row_reader.hpp"
+#include "posenc/detail/angles/write_angles.hpp"
+#include "posenc/detail/base/pairs.hpp"
 #include "posenc/detail/base/view_checks.hpp"
 #include "posenc/detail/frequencies/sinusoidal_frequencies.hpp"
 #include "posenc/detail/positions/sequences.hpp"
