@@ -1,5 +1,5 @@
-// Every threshold that changes only the speed, with the rows of `bench/run` that chose it. None of
-// them changes a result. The sizes of stack buffers also count against the promised 64 KiB.
+// Every threshold that changes only the speed. The words in quotes name the rows of `bench/run` to
+// watch when changing one. The sizes of stack buffers also count against the promised 64 KiB.
 #pragma once
 
 #include "posenc/core/index.hpp"
@@ -9,20 +9,21 @@ namespace posenc::detail::tuning {
 /// How many pairs' anchors are made at once. Wider heads and tables take several passes.
 inline constexpr Index pairs_per_pass = 256;
 
-/// How far ahead of a head its memory is asked for ("512x32" and "8192x32").
+/// How far ahead of the rotation memory is prefetched ("512x32" and "8192x32").
 inline constexpr Index prefetch_bytes = 2048;
 
-/// A head that is too wide for the registers is rotated in several passes. Each covers about this
-/// many heads, of one token or of several, so that the next finds them in cache ("head_dim 256").
-inline constexpr Index heads_per_group = 32;
+/// A head that is too wide for the registers is rotated a few vectors at a time. The kernel
+/// finishes about this many heads, of one token or of several, before it goes on to others, so that
+/// they are still in cache when it comes back for their next vectors ("head_dim 256").
+inline constexpr Index heads_kept_in_cache = 32;
 
-/// In [batch, heads, tokens, dim], this many heads are walked at once, if there are at least so
-/// many tokens ("heads first").
+/// In [batch, heads, tokens, dim], `head_streams` heads are walked at once, if there are at least
+/// `min_head_stream_tokens` tokens ("Time over the matrix call's").
 inline constexpr Index head_streams = 4;
 inline constexpr Index min_head_stream_tokens = 4;
 
-/// The slots of a paged write are checked for repeats with a stack bitmap of this many.
-inline constexpr Index slots_per_window = 262144;
+/// The slots of a paged write are checked for repeats with a stack bitmap of this many bits.
+inline constexpr Index slots_per_pass = 262144;
 
 /// `apply_to` rotates this many tokens or elements, whichever is more, and then copies their other
 /// channels while those are still in cache ("apply_to").
@@ -30,11 +31,12 @@ inline constexpr Index tokens_per_copy = 16;
 inline constexpr Index elements_per_copy = 16384;
 
 /// Column-major data with fewer tokens than this is rotated one pair at a time, since no vector
-/// would fit a column ("short columns").
+/// would fit a column ("column-major" at "4x32").
 inline constexpr Index min_column_tokens = 8;
 
 /// The angles of column-major data are made in tiles of this size. The taller a tile, the longer
-/// the stretches in which memory is read ("column-major").
+/// the stretches in which memory is read ("column-major"). Relative logits that have to be
+/// transposed use a tile of the same size ("DeBERTa's p2c").
 inline constexpr Index column_tile_bytes = 32768;
 
 /// From this many consecutive positions on, a column tile is computed directly, and not as rows
@@ -50,25 +52,34 @@ inline constexpr Index transposed_side = 32;
 /// `apply_to` between storage orders goes through two stack buffers of this size ("apply_to").
 inline constexpr Index staged_bytes = 8192;
 
-/// A bias between two runs of positions is added in tiles of this many rows and columns. One
-/// tile's distances are a stack row of their sum ("ALiBi", "T5").
+/// A bias between two runs of positions is added in tiles of this many rows and columns. A tile has
+/// about rows + columns different distances, whose biases are kept on the stack ("ALiBi", "T5").
 inline constexpr Index bias_tile_rows = 512;
 inline constexpr Index bias_tile_cols = 2560;
 
 /// A bias that is made one distance at a time is added in strips of this length.
 inline constexpr Index bias_strip = 256;
 
-/// How many listed keys are converted at a time for a bias ("listed keys").
+/// How many listed keys are converted at a time for a bias ("listed").
 inline constexpr Index bias_keys_per_pass = 2048;
 
 /// T5's bias of listed keys is vectorised if its last bucket starts within this distance.
 inline constexpr Index max_bias_reach = 1024;
+
+/// A window's bias is added as slices of one strip, if that fits this much stack ("Swin", "BEiT").
+inline constexpr Index window_strip_bytes = 32768;
+
+/// The gradient of a bias is summed for this many entries of its table at a time.
+inline constexpr Index totals_per_pass = 4096;
 
 /// With less work than this for each thread, waking one costs more than it saves ("two threads").
 inline constexpr Index min_elements_per_part = Index{1} << 17;
 
 /// Parts start at multiples of this many tokens: whole cache lines of a column, so that no two
 /// threads write to one.
-inline constexpr Index tokens_per_part = 32;
+inline constexpr Index part_alignment = 32;
+
+/// How often a caller yields to an Eigen pool's threads before it sleeps ("two threads").
+inline constexpr int yields_before_sleep = 200;
 
 }  // namespace posenc::detail::tuning

@@ -17,7 +17,7 @@ namespace posenc::detail {
 /// passes over the terms.
 template <class D, class Terms>
 void add_totals(View<D> sums, const Terms& terms) {
-  constexpr Index per_pass = 4096;
+  constexpr Index per_pass = tuning::totals_per_pass;
   Scratch<double, per_pass> totals;
   for (Index first = 0; first < sums.rows; first += per_pass) {
     const Index count = (std::min)(per_pass, sums.rows - first);

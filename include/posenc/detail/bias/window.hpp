@@ -82,8 +82,9 @@ POSENC_DETAIL_NOINLINE void add_window_by_gathering(View<D> scores, BiasSide row
   }
 }
 
+/// The strip below, with the room that it moves through, takes two entries for each patch.
 template <class C>
-inline constexpr Index max_sliced_patches = 16384 / Index{sizeof(C)};  // for 32 KiB of stack
+inline constexpr Index max_sliced_patches = tuning::window_strip_bytes / 2 / Index{sizeof(C)};
 
 /// Consecutive patches on both sides, from `first_row` and `first_col` on.
 ///

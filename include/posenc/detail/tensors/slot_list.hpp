@@ -62,7 +62,7 @@ class SlotList {
   /// With one bit per slot and no allocation: a window of the cache at a time, going from each
   /// window to the lowest slot beyond it. Only the words that the slots fall in are cleared.
   void check_distinct(const char* call, std::int64_t highest) const {
-    constexpr std::uint64_t window = tuning::slots_per_window;
+    constexpr std::uint64_t window = tuning::slots_per_pass;
     Scratch<std::uint64_t, window / 64> taken;
     for (std::int64_t first = 0, next = 0; first <= highest; first = next) {
       next = highest + 1;

@@ -12,6 +12,8 @@
 #include <unsupported/Eigen/CXX11/ThreadPool>
 #endif
 
+#include "posenc/detail/tuning.hpp"
+
 namespace posenc::detail {
 
 /// Lets one thread wait for the parts that others run. It never allocates, and may be destroyed as
@@ -38,7 +40,8 @@ class Countdown {
 
   void wait() {
     // The parts are equal, so the others end soon, and sleeping would cost more than they do.
-    for (int turn = 0; turn < 200 && running_ > 0; ++turn) std::this_thread::yield();
+    for (int i = 0; i < tuning::yields_before_sleep && running_ > 0; ++i) std::this_thread::yield();
+    // Only the barrier knows when the last `finish_one` has stopped using this object.
     finished_.Wait();
   }
 

@@ -18,7 +18,7 @@ concept ExecutorLike = std::convertible_to<const T&, ThreadsRef>;
 
 POSENC_DETAIL_NOINLINE inline void run_in_parts(ThreadsRef threads, Index rows, Index parts,
                                                 FunctionRef<Range> work) {
-  const Index share = round_up(divide_up(rows, parts), tuning::tokens_per_part);
+  const Index share = round_up(divide_up(rows, parts), tuning::part_alignment);
   // Workers take on the caller's rounding and flush-to-zero modes, or their bits would differ.
   const FloatModes callers_modes;
   const auto part = [&](int index) {
@@ -34,7 +34,7 @@ POSENC_DETAIL_NOINLINE inline void run_in_parts(ThreadsRef threads, Index rows, 
 template <class Work>
 void split_rows(ThreadsRef executor, Index rows, Index cols, const Work& work) {
   if (rows == 0 || cols == 0) return;
-  Index parts = rows <= tuning::tokens_per_part ? 1 : rows * cols / tuning::min_elements_per_part;
+  Index parts = rows <= tuning::part_alignment ? 1 : rows * cols / tuning::min_elements_per_part;
   if (parts > 1) parts = (std::min)(parts, Index{executor.concurrency()});
   if (parts > 1) {
     run_in_parts(executor, rows, parts, work);

@@ -83,7 +83,8 @@ POSENC_DETAIL_INLINE void rotate_rows_as(const PairBlock<S, D>& block, const Ang
   constexpr Index wide = Target::vectors_per_group * vector;
   const bool narrow = block.pairs <= 2 * vector;
   const bool one_group = narrow || block.pairs == wide;
-  const Index together = one_group ? block.tokens : divide_up(tuning::heads_per_group, block.heads);
+  const Index together =
+      one_group ? block.tokens : divide_up(tuning::heads_kept_in_cache, block.heads);
   for (Index token = 0; token < block.tokens; token += together) {
     const Range tokens{token, (std::min)(together, block.tokens - token)};
     for (Index pair = 0, count = 0; pair < block.pairs; pair += count) {
