@@ -1,3 +1,4 @@
+// Turns a bad POSENC_MAX_INSTRUCTION_SET into an error, since simd/ raises none itself.
 #pragma once
 
 #include <string>
@@ -13,12 +14,12 @@ namespace posenc::detail {
   fail(call, {target_cap_variable, " must be ", names, "or unset; got \"", target_cap(), "\""});
 }
 
-/// The row of the target in use. Whatever makes an encoder calls this, so that a misspelt cap is an
-/// error and not a silent choice.
+/// The index of the target in use. Whatever makes an encoder calls this, so that a misspelt cap is
+/// an error and not a silent choice.
 inline int checked_target(const char* call) {
-  const int row = current_target();
-  if (row < 0) refuse_target_cap(call);
-  return row;
+  const int index = current_target();
+  if (index < 0) refuse_target_cap(call);
+  return index;
 }
 
 }  // namespace posenc::detail

@@ -17,7 +17,7 @@ inline constexpr std::uint32_t infinity = 0x7C00;
 inline constexpr std::uint32_t quiet_nan = 0x7E00;
 inline constexpr std::uint32_t smallest_normal = 0x0400;
 
-// As the bits of a float.
+// The rest are the bits of floats. Without their sign, those compare as the floats do.
 inline constexpr std::uint32_t exponent_gap = (127 - 15) << 23U;
 inline constexpr std::uint32_t normal_from = 0x3880'0000;    // 2^-14
 inline constexpr std::uint32_t infinite_from = 0x4780'0000;  // 2^16
@@ -26,15 +26,18 @@ inline constexpr std::uint32_t zero_up_to = 0x3300'0000;  // 2^-25
 
 }  // namespace half_format
 
+/// A half has 13 fewer mantissa bits than a float, and an exponent bias of 15 against 127. Adding
+/// the gap twice takes the exponent of infinity and NaN from 31 to 255. A subnormal half counts
+/// units of 2^-24.
 inline float widen(Half value) {
   using namespace half_format;
   const auto bits = static_cast<std::uint32_t>(value);
-  const std::uint32_t size = bits & 0x7FFFU;
-  std::uint32_t wide = (size << 13U) + (size >= infinity ? 2 * exponent_gap : exponent_gap);
-  if (size < smallest_normal) {
-    wide = std::bit_cast<std::uint32_t>(static_cast<float>(size) * 0x1p-24F);
+  const std::uint32_t abs_bits = bits & 0x7FFFU;
+  std::uint32_t wide = (abs_bits << 13U) + (abs_bits >= infinity ? 2 * exponent_gap : exponent_gap);
+  if (abs_bits < smallest_normal) {
+    wide = std::bit_cast<std::uint32_t>(static_cast<float>(abs_bits) * 0x1p-24F);
   }
-  return std::bit_cast<float>(wide | (bits ^ size) << 16U);
+  return std::bit_cast<float>(wide | (bits ^ abs_bits) << 16U);
 }
 
 inline float widen(BFloat16 value) {
@@ -47,24 +50,28 @@ constexpr std::uint32_t shift_right_rounded(std::uint32_t bits, std::uint32_t dr
   return (bits + (1U << (dropped - 1)) - 1 + (bits >> dropped & 1U)) >> dropped;
 }
 
+/// Rounding may carry from the mantissa into the exponent, which is right even where it gives
+/// infinity. For a subnormal result, the float's 24-bit mantissa counts units of 2^(exponent -
+/// 150), so a shift by 126 - exponent leaves units of 2^-24.
 inline Half narrow_to_half(float value) {
   using namespace half_format;
   const auto bits = std::bit_cast<std::uint32_t>(value);
-  const std::uint32_t size = bits & 0x7FFF'FFFFU;
+  const std::uint32_t abs_bits = bits & 0x7FFF'FFFFU;
   std::uint32_t narrow = 0;
-  if (size >= infinite_from) {
-    narrow = size > float_infinity ? quiet_nan : infinity;
-  } else if (size >= normal_from) {
-    narrow = shift_right_rounded(size - exponent_gap, 13);
-  } else if (size > zero_up_to) {  // a subnormal half counts units of 2^-24
-    narrow = shift_right_rounded((size & 0x7F'FFFFU) | 0x80'0000U, 126 - (size >> 23U));
+  if (abs_bits >= infinite_from) {
+    narrow = abs_bits > float_infinity ? quiet_nan : infinity;
+  } else if (abs_bits >= normal_from) {
+    narrow = shift_right_rounded(abs_bits - exponent_gap, 13);
+  } else if (abs_bits > zero_up_to) {
+    narrow = shift_right_rounded((abs_bits & 0x7F'FFFFU) | 0x80'0000U, 126 - (abs_bits >> 23U));
   }
-  return static_cast<Half>(narrow | (bits ^ size) >> 16U);
+  return static_cast<Half>(narrow | (bits ^ abs_bits) >> 16U);
 }
 
 inline BFloat16 narrow_to_bfloat16(float value) {
   const auto bits = std::bit_cast<std::uint32_t>(value);
   if ((bits & 0x7FFF'FFFFU) > half_format::float_infinity) {
+    // The quiet bit keeps a NaN whose payload is all in the low bits from becoming infinity.
     return static_cast<BFloat16>(bits >> 16U | 0x40U);
   }
   return static_cast<BFloat16>(shift_right_rounded(bits, 16));

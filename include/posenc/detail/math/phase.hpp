@@ -33,19 +33,22 @@ struct WideProduct {
   std::uint64_t low;
 };
 
-/// Not inlined: g++ spends a fifth of a second on looking for shifts that multiply by a constant.
+/// It is out of line to save compile time. Where g++ sees a constant factor, it searches at length
+/// for shifts and additions to replace the multiplication.
 POSENC_DETAIL_NOINLINE inline WideProduct wide_product(std::uint64_t a, std::uint64_t b) {
   return {multiply_high(a, b), a * b};
 }
 
-/// A frequency in turns per position, as the two's complement number whole.high low, with 128 bits
-/// after the point. With only 64, a position of 2^40 would be off by 1.8e-7 radians.
+/// A frequency in turns per position, as a 192-bit two's complement number with 128 bits after the
+/// point: whole_ + high_ / 2^64 + low_ / 2^128. With only 64 bits after the point, a position of
+/// 2^40 would be off by 1.8e-7 radians.
 class TurnRate {
  public:
   TurnRate() = default;
 
-  /// From radians per position, below 2^52 in size. The double is mantissa * 2^(exponent - 1075),
-  /// so the rate is the 192-bit product of the mantissa and 1/2π, shifted right by 1075 - exponent.
+  /// From radians per position, below 2^52 either way. The double is mantissa * 2^(exponent -
+  /// 1075), so the rate is the 192-bit product of the mantissa and 1/2π, shifted right by 1075 -
+  /// exponent.
   POSENC_DETAIL_COLD explicit TurnRate(const double& frequency) {
     constexpr std::uint64_t inverse_tau_high = 0x28BE'60DB'9391'054A;  // 2^128 / 2π
     constexpr std::uint64_t inverse_tau_low = 0x7F09'D5F4'7D4D'3770;
@@ -59,19 +62,24 @@ class TurnRate {
     whole_ = highest + (high_ < carried ? 1 : 0);
     // Zero and subnormals shift out altogether, hidden bit and all.
     for (std::uint64_t shift = 1075 - (bits >> 52U & 0x7FFU); shift > 0;) {
-      const auto step = (std::min)(shift, std::uint64_t{63});
-      low_ = low_ >> step | high_ << (64 - step);
-      high_ = high_ >> step | whole_ << (64 - step);
-      whole_ >>= step;
-      shift -= step;
+      const auto part = (std::min)(shift, std::uint64_t{63});
+      low_ = low_ >> part | high_ << (64 - part);
+      high_ = high_ >> part | whole_ << (64 - part);
+      whole_ >>= part;
+      shift -= part;
     }
     if (bits >> 63U != 0) negate();
   }
 
-  /// position * rate modulo one turn, in units of 2^-64 of a turn. Of the partial products, only
-  /// those that reach the first 64 bits after the point are formed; whole turns overflow and drop
-  /// out. Read as unsigned, a negative position is 2^64 too large, which adds `low_` once too
-  /// often.
+  /// position * rate modulo one turn, in units of 2^-64 of a turn. With a position of
+  /// whole + fraction / 2^64, the six partial products contribute:
+  ///
+  ///                  whole_         high_           low_
+  ///     whole        only turns     low 64 bits     high 64 bits
+  ///     fraction     low 64 bits    high 64 bits    less than one unit
+  ///
+  /// Whatever overflows is a whole number of turns. Read as unsigned, a negative `whole` is 2^64
+  /// too large, which adds `low_` to the phase, so that is taken off again.
   [[nodiscard]] std::uint64_t phase_at(Position position) const {
     const auto whole = static_cast<std::uint64_t>(position.whole);
     const auto if_negative = static_cast<std::uint64_t>(position.whole >> 63U);

@@ -10,13 +10,15 @@ namespace posenc::detail {
 /// Positions lie strictly inside ±2^62, so that the difference of any two fits 64 bits.
 inline constexpr std::int64_t position_limit = std::int64_t{1} << 62;
 
-/// whole + fraction / 2^64. Every spelling of a position becomes this, and so gets the same bits.
+/// whole + fraction / 2^64. A position becomes this whatever its type, and so gets the same bits.
 struct Position {
   std::int64_t whole = 0;
   std::uint64_t fraction = 0;
 
   bool operator==(const Position&) const = default;
 
+  /// The fraction is never negative, so -0.25 is -1 + 0.75. That complement is taken in integers,
+  /// where it is exact.
   static Position from_real(double value) {
     const auto truncated = static_cast<std::int64_t>(value);
     const double rest = value - static_cast<double>(truncated);
@@ -25,6 +27,7 @@ struct Position {
     return {truncated, bits};
   }
 
+  /// A negative position is counted down from the next whole number, or a tiny one would be lost.
   [[nodiscard]] double real() const {
     if (whole >= 0 || fraction == 0)
       return static_cast<double>(whole) + static_cast<double>(fraction) * 0x1p-64;

@@ -1,7 +1,7 @@
 // The whole scheme, one pair at a time. The vector kernels do exactly these operations in each
 // lane, and a test holds every target to these bits.
 //
-// RoPE turns a pair by the angle position * frequency. Three things stand in the way.
+// RoPE rotates a pair by the angle position * frequency. Three things stand in the way.
 //
 // 1. The angle is huge, and its sine depends only on what is left after the whole turns. So it is
 //    never formed in floating point. It is a phase: an integer fraction of a turn (phase.hpp).
@@ -39,13 +39,14 @@ struct Pair {
   C y;
 };
 
-/// An angle as its cosine and sine, both times the magnitude of the rotation.
+/// An angle as its cosine and sine, both times a magnitude, which is RoPE's attention factor.
 template <class C>
 struct Angle {
   C cos;
   C sin;
 };
 
+/// The value, rounded to C here, whatever the compiler would like to fuse it with.
 template <class C>
 POSENC_DETAIL_INLINE C pinned(C value) {
   POSENC_DETAIL_PIN(value);
@@ -135,7 +136,8 @@ struct Taylor {
 template <class C>
 inline constexpr Taylor<C> taylor{};
 
-/// The polynomial on the rest, added to the quarter turn.
+/// The cosine and sine of a phase. The polynomials give those of the small rest, and angle addition
+/// puts the quarter turns back. That is exact, since their cosines and sines are 0, 1 or -1.
 template <bool Fused, class C>
 POSENC_DETAIL_INLINE Angle<C> anchor_angle(Phase<C> phase, C magnitude) {
   const auto [quarter, rest] = ReducedPhase<C>::of(phase);
@@ -153,7 +155,7 @@ POSENC_DETAIL_INLINE Angle<C> anchor_angle(Phase<C> phase, C magnitude) {
   return {product(unit.cos, magnitude), product(unit.sin, magnitude)};
 }
 
-/// Part of the scheme, not a tuning: another value would give other bits.
+/// This is not in tuning.hpp, because another value would give other bits.
 inline constexpr Index anchor_spacing = 32;
 
 inline Index step_of(Position position) {
@@ -169,7 +171,7 @@ POSENC_DETAIL_COLD Angle<C> step_angle(const TurnRate& rate, Index step) {
   return {static_cast<C>(std::cos(radians)), static_cast<C>(std::sin(radians))};
 }
 
-/// All of it together: the angle by which a pair of this rate turns at this position.
+/// All of it together: the angle by which a pair of this rate rotates at this position.
 template <bool Fused, class C>
 Angle<C> angle_at(const TurnRate& rate, Position position, C magnitude) {
   const Phase<C> anchor = top_of<C>(rate.phase_at(anchor_of(position)));

@@ -18,7 +18,7 @@ struct Target {
 
   static constexpr std::string_view name = "avx2";
   static constexpr Index vector_bytes = 32;
-  static constexpr Index vectors_per_group = 4;
+  static constexpr Index vectors_at_once = 4;
 
   static bool available() { return x86::has_avx2(); }
 };
@@ -101,8 +101,9 @@ struct Simd<float> {
 
   POSENC_DETAIL_INLINE static void store(BFloat16* to, Vector v) {
     const __m256i bits = _mm256_castps_si256(v);
-    const __m256i size = _mm256_and_si256(bits, _mm256_set1_epi32(0x7FFF'FFFF));
-    const __m256i is_nan = _mm256_cmpgt_epi32(size, _mm256_set1_epi32(half_format::float_infinity));
+    const __m256i abs_bits = _mm256_and_si256(bits, _mm256_set1_epi32(0x7FFF'FFFF));
+    const __m256i is_nan =
+        _mm256_cmpgt_epi32(abs_bits, _mm256_set1_epi32(half_format::float_infinity));
     const __m256i odd = _mm256_and_si256(_mm256_srli_epi32(bits, 16), _mm256_set1_epi32(1));
     const __m256i rounded =
         _mm256_add_epi32(_mm256_add_epi32(bits, _mm256_set1_epi32(0x7FFF)), odd);

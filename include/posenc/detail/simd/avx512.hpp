@@ -26,7 +26,7 @@ struct Target {
 
   static constexpr std::string_view name = "avx512";
   static constexpr Index vector_bytes = 64;
-  static constexpr Index vectors_per_group = 4;
+  static constexpr Index vectors_at_once = 4;
 
   static bool available() { return POSENC_DETAIL_AVX512_AVAILABLE; }
 };
@@ -90,8 +90,9 @@ struct Simd<float> {
   /// In integers, because the CPU's own conversion to bfloat16 turns subnormals to zero.
   POSENC_DETAIL_INLINE static void store(BFloat16* to, Vector v) {
     const __m512i bits = _mm512_castps_si512(v);
-    const __m512i size = _mm512_and_si512(bits, constant(0x7FFF'FFFF));
-    const __mmask16 is_nan = _mm512_cmpgt_epi32_mask(size, constant(half_format::float_infinity));
+    const __m512i abs_bits = _mm512_and_si512(bits, constant(0x7FFF'FFFF));
+    const __mmask16 is_nan =
+        _mm512_cmpgt_epi32_mask(abs_bits, constant(half_format::float_infinity));
     const __m512i odd = _mm512_and_si512(_mm512_srli_epi32(bits, 16), constant(1));
     const __m512i rounded = _mm512_add_epi32(_mm512_add_epi32(bits, constant(0x7FFF)), odd);
     const __m512i wide = _mm512_mask_mov_epi32(rounded, is_nan, constant(-1));

@@ -47,7 +47,7 @@ struct Target {
 
   static constexpr std::string_view name = "neon";
   static constexpr Index vector_bytes = 16;
-  static constexpr Index vectors_per_group = 4;
+  static constexpr Index vectors_at_once = 4;
 
   static bool available() { return true; }
 };
@@ -78,8 +78,8 @@ struct Simd<float> {
 
   POSENC_DETAIL_INLINE static void store(BFloat16* to, Vector v) {
     const uint32x4_t bits = vreinterpretq_u32_f32(v);
-    const uint32x4_t size = vandq_u32(bits, vdupq_n_u32(0x7FFF'FFFF));
-    const uint32x4_t is_nan = vcgtq_u32(size, vdupq_n_u32(half_format::float_infinity));
+    const uint32x4_t abs_bits = vandq_u32(bits, vdupq_n_u32(0x7FFF'FFFF));
+    const uint32x4_t is_nan = vcgtq_u32(abs_bits, vdupq_n_u32(half_format::float_infinity));
     const uint32x4_t odd = vandq_u32(vshrq_n_u32(bits, 16), vdupq_n_u32(1));
     const uint32x4_t rounded = vaddq_u32(vaddq_u32(bits, vdupq_n_u32(0x7FFF)), odd);
     const uint32x4_t quiet = vorrq_u32(bits, vdupq_n_u32(0x40'0000));

@@ -1,4 +1,5 @@
-// What the kernels are handed: pointers, sizes and strides, all counted in elements.
+// What the kernels are handed: pointers, sizes and strides, all counted in elements. S and D are
+// the stored types of the source and the destination, and C is the type that arithmetic is done in.
 #pragma once
 
 #include <cstdint>
@@ -98,11 +99,12 @@ struct LookedUpBiasRow {
   }
 };
 
-/// A list of keys holds offsets from some base that are at least -this and below this. A query
-/// within twice this can be subtracted from them in 32 bits.
+/// Listed keys reach the kernels as offsets from a base, in [-max_key_offset, max_key_offset). A
+/// query that is up to twice as far from the base can then be subtracted from them in 32 bits.
 inline constexpr std::int32_t max_key_offset = 1 << 29;
 
-/// Sets `offset` to `*id - base`, for an unsigned Id. Returns 0 if that is within the bound.
+/// Sets `offset` to `*id - base`, for an unsigned Id. Returns 0 if that is within
+/// `max_key_offset`: adding the bound then leaves no bit set at or above twice the bound.
 template <class Id>
 POSENC_DETAIL_INLINE Id key_offset(const Id* id, Id base, std::int32_t& offset) {
   Id value = 0;

@@ -45,7 +45,7 @@ struct Target {
 
   static constexpr std::string_view name = "sse2";
   static constexpr Index vector_bytes = 16;
-  static constexpr Index vectors_per_group = 2;  // 2 or 4: see kernels/rotate.inl
+  static constexpr Index vectors_at_once = 2;  // 2 or 4, as the registers allow: see rotate_vectors
 
   static bool available() { return true; }
 };
@@ -74,49 +74,55 @@ struct Simd<float> {
     using namespace half_format;
     const __m128i high = load_high(from);
     const __m128i sign = _mm_and_si128(high, constant(0x8000'0000));
-    const __m128i size = _mm_srli_epi32(_mm_xor_si128(high, sign), 16);
+    const __m128i abs_bits = _mm_srli_epi32(_mm_xor_si128(high, sign), 16);
     const __m128i gap =
-        choose(below(size, infinity), constant(exponent_gap), constant(2 * exponent_gap));
-    const __m128i normal = _mm_add_epi32(_mm_slli_epi32(size, 13), gap);
-    const __m128i subnormal = _mm_castps_si128(_mm_mul_ps(_mm_cvtepi32_ps(size), splat(0x1p-24F)));
+        choose(below(abs_bits, infinity), constant(exponent_gap), constant(2 * exponent_gap));
+    const __m128i normal = _mm_add_epi32(_mm_slli_epi32(abs_bits, 13), gap);
+    const __m128i subnormal =
+        _mm_castps_si128(_mm_mul_ps(_mm_cvtepi32_ps(abs_bits), splat(0x1p-24F)));
     return _mm_castsi128_ps(
-        _mm_or_si128(sign, choose(below(size, smallest_normal), subnormal, normal)));
+        _mm_or_si128(sign, choose(below(abs_bits, smallest_normal), subnormal, normal)));
   }
 
   POSENC_DETAIL_INLINE static void store(float* to, Vector v) { _mm_storeu_ps(to, v); }
 
   POSENC_DETAIL_INLINE static void store(BFloat16* to, Vector v) {
     const __m128i bits = _mm_castps_si128(v);
-    const __m128i size = _mm_and_si128(bits, constant(0x7FFF'FFFF));
-    store_high(to, choose(below(size, half_format::float_infinity + 1), add_rounding<16>(bits),
+    const __m128i abs_bits = _mm_and_si128(bits, constant(0x7FFF'FFFF));
+    store_high(to, choose(below(abs_bits, half_format::float_infinity + 1), add_rounding<16>(bits),
                           _mm_or_si128(bits, constant(0x40'0000))));
   }
 
   POSENC_DETAIL_INLINE static void store(Half* to, Vector v) {
     using namespace half_format;
     const __m128i sign = _mm_and_si128(_mm_castps_si128(v), constant(0x8000'0000));
-    const __m128i size = _mm_xor_si128(_mm_castps_si128(v), sign);
+    const __m128i abs_bits = _mm_xor_si128(_mm_castps_si128(v), sign);
     const __m128i normal =
-        _mm_srli_epi32(add_rounding<13>(_mm_sub_epi32(size, constant(exponent_gap))), 13);
-    // SSE2 cannot shift each lane by its own count. Scaling and truncating are exact in any
-    // rounding mode, and so is the rest. Being odd tips a rest of exactly a half upwards.
-    const __m128i tiny = _mm_and_si128(size, below(size, normal_from));
+        _mm_srli_epi32(add_rounding<13>(_mm_sub_epi32(abs_bits, constant(exponent_gap))), 13);
+    // SSE2 cannot shift each lane by its own count, so a subnormal result is scaled to units of
+    // 2^-24 and split into a whole number and a rest, all of which is exact in any rounding mode.
+    // It rounds up if the rest is above a half. For an odd whole number, 1 is first added to the
+    // bits of the rest, so that a tie rounds up too. A true comparison is -1, hence the
+    // subtraction.
+    const __m128i tiny = _mm_and_si128(abs_bits, below(abs_bits, normal_from));
     const Vector units = mul(_mm_castsi128_ps(tiny), splat(0x1p24F));
     const __m128i whole = _mm_cvttps_epi32(units);
     const __m128i rest = _mm_castps_si128(_mm_sub_ps(units, _mm_cvtepi32_ps(whole)));
     const __m128i tipped = _mm_add_epi32(rest, _mm_and_si128(whole, constant(1)));
     const __m128i subnormal =
         _mm_sub_epi32(whole, _mm_cmpgt_epi32(tipped, _mm_castps_si128(splat(0.5F))));
-    const __m128i finite = choose(below(size, normal_from), subnormal, normal);
+    const __m128i finite = choose(below(abs_bits, normal_from), subnormal, normal);
     const __m128i special =
-        choose(below(size, float_infinity + 1), constant(infinity), constant(quiet_nan));
-    const __m128i narrow = choose(below(size, infinite_from), finite, special);
+        choose(below(abs_bits, float_infinity + 1), constant(infinity), constant(quiet_nan));
+    const __m128i narrow = choose(below(abs_bits, infinite_from), finite, special);
     store_high(to, _mm_or_si128(sign, _mm_slli_epi32(narrow, 16)));
   }
 
   /// a0 b0 a1 b1 ..., from the low halves of a and b and from their high halves.
   POSENC_DETAIL_INLINE static Vector zip_low(Vector a, Vector b) { return _mm_unpacklo_ps(a, b); }
   POSENC_DETAIL_INLINE static Vector zip_high(Vector a, Vector b) { return _mm_unpackhi_ps(a, b); }
+
+  /// v0 v0 v1 v1 ..., from the low half of v and from its high half.
   POSENC_DETAIL_INLINE static Vector repeat_low(Vector v) { return zip_low(v, v); }
   POSENC_DETAIL_INLINE static Vector repeat_high(Vector v) { return zip_high(v, v); }
 
@@ -128,7 +134,8 @@ struct Simd<float> {
     return _mm_movelh_ps(_mm_cvtpd_ps(low), _mm_cvtpd_ps(high));
   }
 
-  // Each rounds as its namesake in math/scheme.hpp does, and is fused with no other.
+  // These round as `product` and `multiply_add` in math/scheme.hpp do. The pins keep the compiler
+  // from fusing one with the next.
   POSENC_DETAIL_INLINE static Vector add(Vector a, Vector b) { return pinned(_mm_add_ps(a, b)); }
   POSENC_DETAIL_INLINE static Vector mul(Vector a, Vector b) { return pinned(_mm_mul_ps(a, b)); }
   POSENC_DETAIL_INLINE static Vector mul_add(Vector a, Vector b, Vector c) {

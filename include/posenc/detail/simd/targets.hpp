@@ -35,19 +35,19 @@ struct TargetList {
   static constexpr int count = sizeof...(Target);
   static constexpr std::string_view names[]{Target::name...};
 
-  static bool available(int row) {
+  static bool available(int index) {
     int at = 0;
-    return ((row == at++ && Target::available()) || ...);
+    return ((index == at++ && Target::available()) || ...);
   }
 
   template <class C, class Kernel>
-  POSENC_DETAIL_INLINE static void call(int row, Index length, const Kernel& kernel) {
+  POSENC_DETAIL_INLINE static void call(int index, Index length, const Kernel& kernel) {
     int at = 0;
-    static_cast<void>(((row == at++ && (call_fitting<Target, C>(length, kernel), true)) || ...));
+    static_cast<void>(((index == at++ && (call_fitting<Target, C>(length, kernel), true)) || ...));
   }
 };
 
-/// Best first.
+/// Best first. A target is known by its index in this list.
 using Targets = TargetList<  //
     avx512::Target,          //
     avx2::Target,            //
@@ -57,19 +57,19 @@ using Targets = TargetList<  //
 
 inline constexpr const char* target_cap_variable = "POSENC_MAX_INSTRUCTION_SET";
 
-/// The row of the best available target that is no better than the one named `cap`. An empty name
+/// The index of the best available target that is no better than the one named `cap`. An empty name
 /// caps nothing. Gives -1 if no target has the name.
 POSENC_DETAIL_COLD inline int best_target(std::string_view cap) {
   bool allowed = cap.empty();
-  for (int row = 0; row < Targets::count; ++row) {
-    allowed = allowed || Targets::names[row] == cap;
-    if (allowed && Targets::available(row)) return row;
+  for (int index = 0; index < Targets::count; ++index) {
+    allowed = allowed || Targets::names[index] == cap;
+    if (allowed && Targets::available(index)) return index;
   }
   return -1;
 }
 
-/// The row of the target in use, or -1 before it is chosen. It is chosen once; only the tests store
-/// to it again, to run on each target in turn.
+/// The index of the target in use, or -1 before it is chosen. It is chosen once; only the tests
+/// store to it again, to run on each target in turn.
 inline std::atomic<int> chosen_target{-1};
 
 POSENC_DETAIL_COLD inline std::string_view target_cap() {
@@ -83,12 +83,12 @@ POSENC_DETAIL_COLD inline std::string_view target_cap() {
 /// Chooses if need be. Gives -1 if the cap is no target's name. Every encoder's constructor turns
 /// that into an error, so no kernel meets it.
 inline int current_target() {
-  int row = chosen_target.load(std::memory_order_relaxed);
-  if (row < 0) {
-    row = best_target(target_cap());
-    chosen_target.store(row, std::memory_order_relaxed);
+  int index = chosen_target.load(std::memory_order_relaxed);
+  if (index < 0) {
+    index = best_target(target_cap());
+    chosen_target.store(index, std::memory_order_relaxed);
   }
-  return row;
+  return index;
 }
 
 /// Calls `kernel(target)` with the widest target in use whose vector of C fits `length` contiguous

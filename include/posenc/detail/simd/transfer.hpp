@@ -39,13 +39,14 @@ POSENC_DETAIL_NOINLINE void copy_block(View<const T> from, View<T> to) {
   }
 }
 
+/// Row by row, at any strides. It uses vectors if both views are row-major.
 template <Write W, class S, class D>
 void transfer_by_rows(View<const S> from, View<D> to) {
   dispatch<Compute<S>>(from.row_major() && to.row_major() ? to.cols : 1,
                        [&](auto target) { transfer_rows<W>(target, from, to); });
 }
 
-/// From columns into rows, a square at a time, so that both sides are read along their grain.
+/// From columns into rows, a square at a time, so that each side is used in its storage order.
 template <Write W, class S, class D>
 POSENC_DETAIL_NOINLINE void transfer_transposing(View<const S> from, View<D> to) {
   constexpr Index side = tuning::transposed_side;

@@ -6,16 +6,16 @@ struct Angles {
   Vector<C> sin;
 };
 
-/// An angle that is ready to turn pairs whose x are in one vector and whose y are in another.
+/// A vector of angles, ready to rotate pairs whose x are in one vector and whose y are in another.
 template <class C>
-struct Turn {
+struct Rotator {
   using V = Simd<C>;
 
   Vector<C> cos;
   Vector<C> sin;
   Vector<C> minus_sin;
 
-  POSENC_DETAIL_INLINE static Turn by(const Angles<C>& angles) {
+  POSENC_DETAIL_INLINE static Rotator by(const Angles<C>& angles) {
     return {angles.cos, angles.sin, V::times_sign(angles.sin, V::splat(-1))};
   }
 
@@ -41,7 +41,7 @@ template <class C>
 POSENC_DETAIL_INLINE Angles<C> load_angles(const AngleRows<C>& rows, Index token, Index pair) {
   const Angles<C> row = load_angles(rows.cos, rows.sin, token * rows.stride + pair);
   if (rows.anchor == nullptr) return row;
-  return Turn<C>::by(load_angles(rows.anchor->cos(), rows.anchor->sin(), pair)).added_to(row);
+  return Rotator<C>::by(load_angles(rows.anchor->cos(), rows.anchor->sin(), pair)).added_to(row);
 }
 
 /// `anchor_angle` of each phase.
@@ -71,7 +71,7 @@ POSENC_DETAIL_NOINLINE void write_anchors(Target /*target*/, const Phase<C>* pha
     }
     const Angles<C> small{V::mul_add(square, even, V::splat(1)),
                           V::mul_add(V::mul(square, x), odd, x)};
-    const Angles<C> unit = Turn<C>::by(small).added_to(load_angles(quarter_cos, quarter_sin, 0));
+    const Angles<C> unit = Rotator<C>::by(small).added_to(load_angles(quarter_cos, quarter_sin, 0));
     V::store(anchors.cos() + i, V::mul(unit.cos, V::splat(magnitude)));
     V::store(anchors.sin() + i, V::mul(unit.sin, V::splat(magnitude)));
   }
@@ -84,10 +84,10 @@ POSENC_DETAIL_NOINLINE void write_angle_column(Target /*target*/, Angle<const C*
                                                Angle<C*> column) {
   using V = Simd<C>;
   for (Index anchor = 0; anchor < anchor_count; ++anchor) {
-    const auto turn =
-        Turn<C>::by({V::splat(anchors.cos()[anchor]), V::splat(anchors.sin()[anchor])});
+    const auto rotator =
+        Rotator<C>::by({V::splat(anchors.cos()[anchor]), V::splat(anchors.sin()[anchor])});
     for (Index step = 0; step < anchor_spacing; step += V::lanes) {
-      const Angles<C> sum = turn.added_to(load_angles(steps.cos, steps.sin, step));
+      const Angles<C> sum = rotator.added_to(load_angles(steps.cos, steps.sin, step));
       V::store(column.cos + anchor * anchor_spacing + step, sum.cos);
       V::store(column.sin + anchor * anchor_spacing + step, sum.sin);
     }
@@ -96,13 +96,13 @@ POSENC_DETAIL_NOINLINE void write_angle_column(Target /*target*/, Angle<const C*
 
 /// What the two vectors at `to` and `to + second` should hold after a write of these angles.
 template <Write W, Pairing P, class D, class C = Compute<D>>
-POSENC_DETAIL_INLINE Two<C> written_angles(const D* to, Index second, const Angles<C>& angles) {
+POSENC_DETAIL_INLINE Two<C> angles_to_store(const D* to, Index second, const Angles<C>& angles) {
   using V = Simd<C>;
   if constexpr (P == Pairing::Halves) {
-    return {written<W>(to, angles.sin), written<W>(to + second, angles.cos)};
+    return {value_to_store<W>(to, angles.sin), value_to_store<W>(to + second, angles.cos)};
   } else {
-    return {written<W>(to, V::zip_low(angles.sin, angles.cos)),
-            written<W>(to + second, V::zip_high(angles.sin, angles.cos))};
+    return {value_to_store<W>(to, V::zip_low(angles.sin, angles.cos)),
+            value_to_store<W>(to + second, V::zip_high(angles.sin, angles.cos))};
   }
 }
 
@@ -118,15 +118,15 @@ POSENC_DETAIL_NOINLINE void write_angle_rows(Target /*target*/, const AngleRows<
   const Index last = pairs - V::lanes;
   for (Index token = 0; token < angles.tokens; ++token) {
     D* row = destination.data + token * token_stride;
-    const Two<C> ending =
-        written_angles<W, P>(row + spacing * last, second, load_angles(angles, token, last));
+    const Two<C> tail =
+        angles_to_store<W, P>(row + spacing * last, second, load_angles(angles, token, last));
     for (Index pair = 0; pair < last; pair += V::lanes) {
       D* to = row + spacing * pair;
-      const Two<C> values = written_angles<W, P>(to, second, load_angles(angles, token, pair));
+      const Two<C> values = angles_to_store<W, P>(to, second, load_angles(angles, token, pair));
       V::store(to, values.first);
       V::store(to + second, values.second);
     }
-    V::store(row + spacing * last, ending.first);
-    V::store(row + spacing * last + second, ending.second);
+    V::store(row + spacing * last, tail.first);
+    V::store(row + spacing * last + second, tail.second);
   }
 }

@@ -26,7 +26,7 @@ POSENC_DETAIL_NOINLINE void write_linear_bias(Target /*target*/, LinearBiasRow r
     for (; i + V::lanes <= count; i += V::lanes) {
       const Two<double> distances{Wide::add(Wide::load(row.list + i), minus_query),
                                   Wide::add(Wide::load(row.list + i + upper), minus_query)};
-      V::store(to + i, written<W>(to + i, linear_bias<C>(distances, slope)));
+      V::store(to + i, value_to_store<W>(to + i, linear_bias<C>(distances, slope)));
     }
     row.list += i;
   } else {
@@ -36,7 +36,7 @@ POSENC_DETAIL_NOINLINE void write_linear_bias(Target /*target*/, LinearBiasRow r
                           Wide::add(Wide::load(keys + upper), minus_query)};
     const Vector<double> advance = Wide::splat(V::lanes);
     for (; i + V::lanes <= count; i += V::lanes) {
-      V::store(to + i, written<W>(to + i, linear_bias<C>(distances, slope)));
+      V::store(to + i, value_to_store<W>(to + i, linear_bias<C>(distances, slope)));
       distances = {Wide::add(distances.first, advance), Wide::add(distances.second, advance)};
     }
     row.query -= static_cast<double>(i);
@@ -49,24 +49,25 @@ POSENC_DETAIL_NOINLINE void write_constant(Target /*target*/, C value, D* to, In
   using V = Simd<C>;
   const Vector<C> values = V::splat(value);
   Index i = 0;
-  for (; i + V::lanes <= count; i += V::lanes) V::store(to + i, written<W>(to + i, values));
+  for (; i + V::lanes <= count; i += V::lanes) V::store(to + i, value_to_store<W>(to + i, values));
   if (i < count) write_constant<W>(Target::Narrower{}, value, to + i, count - i);
 }
 
-/// Writes `table[at[i]]` to `to[i]`. This one ends in an overlapping vector.
+/// Writes `table[at[i]]` to `to[i]`. Unlike the others here, it ends in an overlapping vector.
 template <Write W, class D, class C = Compute<D>>
 POSENC_DETAIL_NOINLINE void write_gathered(Target /*target*/, const C* table,
                                            const std::int32_t* at, D* to, Index count) {
   using V = Simd<C>;
   const Index last = count - V::lanes;
-  const Vector<C> ending = written<W>(to + last, V::gather(table, at + last));
+  const Vector<C> tail = value_to_store<W>(to + last, V::gather(table, at + last));
   for (Index i = 0; i < last; i += V::lanes)
-    V::store(to + i, written<W>(to + i, V::gather(table, at + i)));
-  V::store(to + last, ending);
+    V::store(to + i, value_to_store<W>(to + i, V::gather(table, at + i)));
+  V::store(to + last, tail);
 }
 
-/// Most keys are out of reach, and in a list that is roughly in order a whole block of them then
-/// has one value. Only the other blocks pay for a look-up in each lane.
+/// Most keys are further than `reach` from the query, and so get one of the table's two end
+/// entries. In a list that is roughly in order, a whole block of keys then has one value. Only the
+/// other blocks pay for a look-up in each lane.
 template <class D, class C = Compute<D>>
 POSENC_DETAIL_NOINLINE void add_looked_up_bias(Target /*target*/, LookedUpBiasRow<C> row, D* to,
                                                Index count) {
@@ -85,7 +86,7 @@ POSENC_DETAIL_NOINLINE void add_looked_up_bias(Target /*target*/, LookedUpBiasRo
     for (Index lane = 0; lane < block; lane += V::lanes) {
       const Vector<C> values =
           differences == 0 ? V::splat(row.table[first]) : V::gather(row.table, entries + lane);
-      V::store(to + i + lane, written<Write::Add>(to + i + lane, values));
+      V::store(to + i + lane, value_to_store<Write::Add>(to + i + lane, values));
     }
   }
   row.list += i;
@@ -96,7 +97,7 @@ POSENC_DETAIL_NOINLINE void add_looked_up_bias(Target /*target*/, LookedUpBiasRo
 template <class Id>
 POSENC_DETAIL_NOINLINE bool write_key_offsets(Target /*target*/, const Id* __restrict ids, Id base,
                                               std::int32_t* __restrict offsets, Index count) {
-  constexpr Index block = Simd<float>::lanes;  // a fixed length again
+  constexpr Index block = Simd<float>::lanes;  // fixed, so that compilers vectorise the loop
   Id excess[block]{};
   Index i = 0;
   for (; i + block <= count; i += block) {

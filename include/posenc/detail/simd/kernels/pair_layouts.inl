@@ -2,29 +2,29 @@
 //
 // A layout moves `pairs` pairs at a time, whose first channels are `spacing` apart:
 //
-//     Held arrange(angles, sign)    `pairs / lanes` vectors of angles, laid out like the pairs;
-//                                   a `sign` of -1 negates them
-//     Values rotate(from, held)     loads and rotates
+//     Factors arrange(angles, sign)   lays out `pairs / lanes` vectors of angles as the pairs lie;
+//                                     a `sign` of -1 negates the angles
+//     Values rotate(from, factors)    loads and rotates
 //     void store(to, values)
 
 /// Halves, and two columns of a column-major matrix:   x0 x1 x2 x3 ... y0 y1 y2 y3
 template <class C>
 struct SplitPairs {
   using V = Simd<C>;
-  using Held = Turn<C>;
+  using Factors = Rotator<C>;
   using Values = Two<C>;
 
   static constexpr Index pairs = V::lanes;
   static constexpr Index spacing = 1;
 
-  POSENC_DETAIL_INLINE static Held arrange(const Angles<C>* angles, C sign) {
+  POSENC_DETAIL_INLINE static Factors arrange(const Angles<C>* angles, C sign) {
     return {angles->cos, V::times_sign(angles->sin, V::splat(sign)),
             V::times_sign(angles->sin, V::splat(-sign))};
   }
 
   template <class S>
-  POSENC_DETAIL_INLINE static Values rotate(PairPointer<const S> from, const Held& turn) {
-    return turn(V::load(from.x), V::load(from.y));
+  POSENC_DETAIL_INLINE static Values rotate(PairPointer<const S> from, const Factors& rotator) {
+    return rotator(V::load(from.x), V::load(from.y));
   }
 
   template <class D>
@@ -42,7 +42,7 @@ struct AdjacentPairs {
   using V = Simd<C>;
   using Values = Two<C>;
 
-  struct Held {
+  struct Factors {
     Two<C> cos;
     Two<C> signed_sin;
   };
@@ -50,7 +50,7 @@ struct AdjacentPairs {
   static constexpr Index pairs = V::lanes;
   static constexpr Index spacing = 2;
 
-  POSENC_DETAIL_INLINE static Held arrange(const Angles<C>* angles, C sign) {
+  POSENC_DETAIL_INLINE static Factors arrange(const Angles<C>* angles, C sign) {
     const Vector<C> signs = V::zip_low(V::splat(-sign), V::splat(sign));
     return {{V::repeat_low(angles->cos), V::repeat_high(angles->cos)},
             {V::times_sign(V::repeat_low(angles->sin), signs),
@@ -58,12 +58,13 @@ struct AdjacentPairs {
   }
 
   template <class S>
-  POSENC_DETAIL_INLINE static Values rotate(PairPointer<const S> from, const Held& held) {
+  POSENC_DETAIL_INLINE static Values rotate(PairPointer<const S> from, const Factors& factors) {
     const Vector<C> low = V::load(from.x);
     const Vector<C> high = V::load(from.x + V::lanes);
-    return {V::mul_add(low, held.cos.first, V::mul(V::swap_neighbours(low), held.signed_sin.first)),
-            V::mul_add(high, held.cos.second,
-                       V::mul(V::swap_neighbours(high), held.signed_sin.second))};
+    return {V::mul_add(low, factors.cos.first,
+                       V::mul(V::swap_neighbours(low), factors.signed_sin.first)),
+            V::mul_add(high, factors.cos.second,
+                       V::mul(V::swap_neighbours(high), factors.signed_sin.second))};
   }
 
   template <class D>
@@ -91,8 +92,9 @@ struct EvenOddAdjacentPairs : SplitPairs<C> {
 
   static constexpr Index spacing = 2;
 
-  POSENC_DETAIL_INLINE static Two<C> rotate(PairPointer<const BFloat16> from, const Turn<C>& turn) {
-    return turn(V::load_even(from.x), V::load_odd(from.x));
+  POSENC_DETAIL_INLINE static Two<C> rotate(PairPointer<const BFloat16> from,
+                                            const Rotator<C>& rotator) {
+    return rotator(V::load_even(from.x), V::load_odd(from.x));
   }
 
   POSENC_DETAIL_INLINE static void store(PairPointer<BFloat16> to, const Two<C>& values) {
@@ -105,9 +107,9 @@ template <class C>
 struct EvenOddSplitPairs {
   using V = Simd<C>;
 
-  struct Held {
-    Turn<C> even;
-    Turn<C> odd;
+  struct Factors {
+    Rotator<C> even;
+    Rotator<C> odd;
   };
 
   struct Values {
@@ -118,7 +120,7 @@ struct EvenOddSplitPairs {
   static constexpr Index pairs = 2 * V::lanes;
   static constexpr Index spacing = 1;
 
-  POSENC_DETAIL_INLINE static Held arrange(const Angles<C>* angles, C sign) {
+  POSENC_DETAIL_INLINE static Factors arrange(const Angles<C>* angles, C sign) {
     const Angles<C>& low = angles[0];
     const Angles<C>& high = angles[1];
     const Angles<C> even{V::evens(low.cos, high.cos), V::evens(low.sin, high.sin)};
@@ -126,9 +128,10 @@ struct EvenOddSplitPairs {
     return {SplitPairs<C>::arrange(&even, sign), SplitPairs<C>::arrange(&odd, sign)};
   }
 
-  POSENC_DETAIL_INLINE static Values rotate(PairPointer<const BFloat16> from, const Held& held) {
-    return {held.even(V::load_even(from.x), V::load_even(from.y)),
-            held.odd(V::load_odd(from.x), V::load_odd(from.y))};
+  POSENC_DETAIL_INLINE static Values rotate(PairPointer<const BFloat16> from,
+                                            const Factors& factors) {
+    return {factors.even(V::load_even(from.x), V::load_even(from.y)),
+            factors.odd(V::load_odd(from.x), V::load_odd(from.y))};
   }
 
   POSENC_DETAIL_INLINE static void store(PairPointer<BFloat16> to, const Values& values) {

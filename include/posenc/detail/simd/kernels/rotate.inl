@@ -1,27 +1,35 @@
 // Rotation, in the order in which the data lies in memory.
 
-/// A group of pairs, in every head of some tokens. The anchor stays in registers for all the
-/// tokens, and a token's angles stay there for all its heads.
+/// RoPE's inner loop. It rotates the same few vectors of pairs in every head of some tokens:
 ///
-/// With `Vectors` of 1 or 4, the group is exactly that wide. With 2, it is anything between one
-/// vector and two, and the second ends where the group ends. Then they overlap, which is harmless
+///     load the anchor's angles                     they stay in registers for all the tokens
+///     for each token
+///       add the token's step angles to them        the sums stay there for all its heads
+///       for each head
+///         load the pairs, multiply, and store
+///
+/// Prepared angles have no anchor, and are only loaded. A "vector of pairs" is what the layout
+/// moves at a time, and needs `angles_each` vectors of angles: 2 for split bfloat16, and else 1.
+///
+/// With `Vectors` of 1 or 4, `pairs` is exactly that wide. With 2, it is anything between one
+/// vector and two, and the second ends where the pairs end. Then they overlap, which is harmless
 /// even in place, because both are loaded before either is stored:
 ///
 ///     24 pairs, 16 lanes    |0--------------15|
 ///                                    |8--------------23|
 template <class Layout, Index Vectors, class S, class D, class C = Compute<S>>
-POSENC_DETAIL_NOINLINE void rotate_group(const PairBlock<S, D>& block, const AngleRows<C>& rows,
-                                         Range tokens, Range pairs) {
+POSENC_DETAIL_NOINLINE void rotate_vectors(const PairBlock<S, D>& block, const AngleRows<C>& rows,
+                                           Range tokens, Range pairs) {
   constexpr Index angles_each = Layout::pairs / Simd<C>::lanes;
   Index first_pair[Vectors * angles_each];  // of each vector of angles
-  Turn<C> anchors[Vectors * angles_each]{};
+  Rotator<C> anchors[Vectors * angles_each]{};
   const bool anchored = rows.anchor != nullptr;
   POSENC_DETAIL_UNROLL
   for (Index i = 0; i < Vectors * angles_each; ++i) {
     const Index overlap = Vectors == 2 && i >= angles_each ? 2 * Layout::pairs - pairs.count : 0;
     first_pair[i] = i * Simd<C>::lanes - overlap;
     if (anchored) {
-      anchors[i] = Turn<C>::by(
+      anchors[i] = Rotator<C>::by(
           load_angles(rows.anchor->cos(), rows.anchor->sin(), pairs.first + first_pair[i]));
     }
   }
@@ -44,9 +52,10 @@ POSENC_DETAIL_NOINLINE void rotate_group(const PairBlock<S, D>& block, const Ang
       POSENC_DETAIL_UNROLL
       for (Index i = 0; i < Vectors * angles_each; ++i) angles[i] = anchors[i].added_to(angles[i]);
     }
-    typename Layout::Held held[Vectors];
+    typename Layout::Factors factors[Vectors];
     POSENC_DETAIL_UNROLL
-    for (Index i = 0; i < Vectors; ++i) held[i] = Layout::arrange(angles + i * angles_each, sign);
+    for (Index i = 0; i < Vectors; ++i)
+      factors[i] = Layout::arrange(angles + i * angles_each, sign);
 
     const S* from_head = source.data;
     D* to_head = destination.data;
@@ -57,12 +66,12 @@ POSENC_DETAIL_NOINLINE void rotate_group(const PairBlock<S, D>& block, const Ang
       POSENC_DETAIL_UNROLL
       for (Index i = 0; i < Vectors; i += 2) {
         const Index at = Layout::spacing * first_pair[i * angles_each];
-        const auto values = Layout::rotate(from + at, held[i]);
+        const auto values = Layout::rotate(from + at, factors[i]);
         if constexpr (Vectors == 1) {
           Layout::store(to + at, values);
         } else {
           const Index next_at = Layout::spacing * first_pair[(i + 1) * angles_each];
-          const auto next_values = Layout::rotate(from + next_at, held[i + 1]);
+          const auto next_values = Layout::rotate(from + next_at, factors[i + 1]);
           Layout::store(to + at, values);
           Layout::store(to + next_at, next_values);
         }
@@ -76,29 +85,30 @@ POSENC_DETAIL_NOINLINE void rotate_group(const PairBlock<S, D>& block, const Ang
   }
 }
 
-/// A head that is wider than one group takes several, over so few tokens that those stay in cache.
+/// Cuts the pairs into as many vectors as the registers hold at once. If that takes several calls,
+/// they cover only a few tokens before moving on, so that the later calls find those in cache.
 template <class Layout, class S, class D, class C = Compute<S>>
 POSENC_DETAIL_INLINE void rotate_rows_as(const PairBlock<S, D>& block, const AngleRows<C>& angles) {
   constexpr Index vector = Layout::pairs;
-  constexpr Index wide = Target::vectors_per_group * vector;
+  constexpr Index wide = Target::vectors_at_once * vector;
   const bool narrow = block.pairs <= 2 * vector;
-  const bool one_group = narrow || block.pairs == wide;
+  const bool at_once = narrow || block.pairs == wide;
   const Index together =
-      one_group ? block.tokens : divide_up(tuning::heads_kept_in_cache, block.heads);
+      at_once ? block.tokens : divide_up(tuning::heads_kept_in_cache, block.heads);
   for (Index token = 0; token < block.tokens; token += together) {
     const Range tokens{token, (std::min)(together, block.tokens - token)};
     for (Index pair = 0, count = 0; pair < block.pairs; pair += count) {
-      // What is left for the next group must be nothing, or at least one vector.
+      // What is left for the next call must be nothing, or at least one vector.
       const Index left = block.pairs - pair;
       if (left == wide || left >= wide + vector) {
         count = wide;
-        rotate_group<Layout, Target::vectors_per_group>(block, angles, tokens, {pair, count});
+        rotate_vectors<Layout, Target::vectors_at_once>(block, angles, tokens, {pair, count});
       } else if (left == vector) {
         count = vector;
-        rotate_group<Layout, 1>(block, angles, tokens, {pair, count});
+        rotate_vectors<Layout, 1>(block, angles, tokens, {pair, count});
       } else {
         count = left <= 2 * vector ? left : (std::min)(2 * vector, left - vector);
-        rotate_group<Layout, 2>(block, angles, tokens, {pair, count});
+        rotate_vectors<Layout, 2>(block, angles, tokens, {pair, count});
       }
     }
   }
@@ -115,6 +125,8 @@ POSENC_DETAIL_INLINE typename Layout::Values rotate_tokens(PairPointer<const S> 
   return Layout::rotate(from + token, Layout::arrange(angles, sign));
 }
 
+/// The inner loop for column-major data. It runs down the two columns of each pair of each head.
+/// Each lane is a token here, so `Layout::pairs` counts tokens.
 template <class Layout, class S, class D, class C = Compute<S>>
 POSENC_DETAIL_NOINLINE void rotate_columns_as(const PairBlock<S, D>& block,
                                               const AngleColumns<C>& angles) {
@@ -133,7 +145,7 @@ POSENC_DETAIL_NOINLINE void rotate_columns_as(const PairBlock<S, D>& block,
     for (Index pair = block.pairs; pair > 0; --pair) {
       const auto from = PairPointer<const S>::to(x, source.partner);
       const auto to = PairPointer<D>::to(new_x, destination.partner);
-      const auto ending = rotate_tokens<Layout>(from, cos, sin, last, sign);
+      const auto tail = rotate_tokens<Layout>(from, cos, sin, last, sign);
       for (Index token = 0; token < last; token += Layout::pairs) {
         // A 16-bit column ends before the hardware's own prefetching has got going.
         if constexpr (sizeof(S) == 2) {
@@ -142,7 +154,7 @@ POSENC_DETAIL_NOINLINE void rotate_columns_as(const PairBlock<S, D>& block,
         }
         Layout::store(to + token, rotate_tokens<Layout>(from, cos, sin, token, sign));
       }
-      Layout::store(to + last, ending);
+      Layout::store(to + last, tail);
       x += source.pair_stride;
       new_x += destination.pair_stride;
       cos += angle_stride;
@@ -160,7 +172,8 @@ void rotate_rows(Target /*target*/, Pairing pairing, const PairBlock<S, D>& bloc
       return rotate_rows_as<EvenOddAdjacentPairs<C>>(block, angles);
     if (block.pairs >= EvenOddSplitPairs<C>::pairs)
       return rotate_rows_as<EvenOddSplitPairs<C>>(block, angles);
-    // Half as many lanes with the cheap rounding beat all of them without it.
+    // There are too few pairs for this target's even/odd layout. A narrower target's is still
+    // faster than the general rounding to bfloat16 at full width.
     if constexpr (VectorTarget<Target::Narrower>)
       return rotate_rows(Target::Narrower{}, pairing, block, angles);
   } else {

@@ -62,8 +62,8 @@ POSENC_DETAIL_INLINE void rotate_one(const PairBlock<S, D>& block, Index token, 
   Target::store(to + block.destination.partner, rotated.y);
 }
 
-/// The block's strides say all that there is to say about the pairing. It has at most
-/// `tuning::pairs_per_pass` pairs.
+/// The pairing is not needed, because the block's strides already locate both channels of a pair.
+/// The block has at most `tuning::pairs_per_pass` pairs.
 template <class S, class D, class C = Compute<S>>
 POSENC_DETAIL_NOINLINE void rotate_rows(Target /*target*/, Pairing /*pairing*/,
                                         const PairBlock<S, D>& given, const AngleRows<C>& angles) {

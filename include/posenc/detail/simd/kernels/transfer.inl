@@ -8,11 +8,11 @@ POSENC_DETAIL_NOINLINE void transfer_rows(Target /*target*/, View<const S> from,
   for (Index row = 0; row < to.rows; ++row) {
     const S* source = from.data + row * from.row_stride;
     D* destination = to.data + row * to.row_stride;
-    const Vector<C> ending = written<W>(destination + last, V::load(source + last));
+    const Vector<C> tail = value_to_store<W>(destination + last, V::load(source + last));
     for (Index i = 0; i < last; i += V::lanes) {
-      V::store(destination + i, written<W>(destination + i, V::load(source + i)));
+      V::store(destination + i, value_to_store<W>(destination + i, V::load(source + i)));
     }
-    V::store(destination + last, ending);
+    V::store(destination + last, tail);
   }
 }
 

@@ -19,7 +19,7 @@ struct Two {
 
 /// What `to` should hold after a write of `values`.
 template <Write W, class D, class C = Compute<D>>
-POSENC_DETAIL_INLINE Vector<C> written(const D* to, Vector<C> values) {
+POSENC_DETAIL_INLINE Vector<C> value_to_store(const D* to, Vector<C> values) {
   if constexpr (W == Write::Add) {
     return Simd<C>::add(Simd<C>::load(to), values);
   } else {
