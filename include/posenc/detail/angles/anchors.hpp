@@ -9,7 +9,8 @@
 
 namespace posenc::detail {
 
-/// Stack space for the angles of some anchors.
+/// Computes anchors' angles into stack space: one anchor of many pairs, or many anchors of one
+/// pair.
 template <class C>
 class Anchors {
  public:

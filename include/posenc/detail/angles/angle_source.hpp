@@ -13,7 +13,7 @@ struct AngleSource {
   const PositionReader* positions = nullptr;
   C magnitude = 1;
   View<const C> prepared{};  // a row is every pair's sine, then every pair's cosine
-  Index first_row = 0;       // of the call, that the data's row 0 is
+  Index first_row = 0;       // which of the call's rows is row 0 of a staging buffer
 
   [[nodiscard]] bool is_prepared() const { return tables == nullptr; }
 
@@ -24,8 +24,8 @@ struct AngleSource {
     return tokens() == 1 || (!is_prepared() && positions->is_constant());
   }
 
-  /// The tokens that the first of these rows are. Where the sequences of a batch share their
-  /// angles, that goes up to the end of a sequence.
+  /// Which positions or prepared angles these rows of the data use. If the sequences of a batch
+  /// share them, they start again with each sequence, so the result stops at the end of one.
   [[nodiscard]] Range tokens_of(Range rows) const {
     const Index row = first_row + rows.first;
     const Index token = row < tokens() ? row : row % tokens();

@@ -8,7 +8,8 @@
 
 namespace posenc::detail {
 
-/// Everything about a set of frequencies that does not depend on the position.
+/// What is computed once for a set of frequencies: each pair's rate in turns, and its angles at the
+/// 32 steps. See math/scheme.hpp.
 template <class C>
 class AngleTables {
  public:

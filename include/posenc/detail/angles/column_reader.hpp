@@ -8,7 +8,7 @@
 
 namespace posenc::detail {
 
-/// Hands out tiles with one column of angles per pair. They are as tall as can be, since memory is
+/// Hands out tiles with one column of angles per pair. They are as tall as fits, since memory is
 /// read fastest in long stretches. Call `start` for some rows, then `read` until their pairs are
 /// done.
 template <class C>
@@ -39,11 +39,15 @@ class AngleColumnReader {
 
  private:
   static constexpr Index capacity = tuning::column_tile_bytes / Index{sizeof(C)};
+  // A direct tile holds at least one pair's cosines and sines, with up to an anchor's worth of rows
+  // before the first token. A transposed tile holds both twice: as rows, and as columns.
   static constexpr Index tallest_direct = capacity / 2 - anchor_spacing;
   static constexpr Index tallest_transposed = capacity / 4 / tuning::min_transposed_pairs;
   static_assert(tallest_direct / anchor_spacing < Anchors<C>::capacity);
 
-  /// For consecutive positions. The columns start at the first token's anchor.
+  /// For consecutive positions, each column is computed in place: the pair's 32 steps are added to
+  /// one anchor after another. It starts at the first token's anchor, and the tile skips the rows
+  /// before that token.
   POSENC_DETAIL_NOINLINE Tile direct(Range pairs) {
     const Position first = source_.positions->at(tokens_.first);
     const Index anchor_count = divide_up(step_of(first) + tokens_.count, anchor_spacing);
@@ -71,7 +75,8 @@ class AngleColumnReader {
     return {{cos, cos + height, 2 * height}, width};
   }
 
-  /// For any other positions, and for prepared angles. Computed rows take half of the space.
+  /// For any other positions, and for prepared angles, rows of angles are transposed. Rows that
+  /// have to be computed go into the second half of the space.
   POSENC_DETAIL_NOINLINE Tile transposed(Range pairs) {
     const Index height = tokens_.count;
     const Index fitting = tallest_transposed / height * tuning::min_transposed_pairs;

@@ -33,6 +33,9 @@ class AngleRowReader {
     return {first.cos, first.sin, source_.prepared.row_stride, tokens.count};
   }
 
+  /// Consecutive positions have consecutive rows in the table of steps, so a run is handed out at
+  /// once, up to the next anchor. The anchor's angles are kept for as long as it stays the same.
+  /// A token whose axes differ, such as an image patch, goes alone.
   POSENC_DETAIL_NOINLINE AngleRows<C> computed(Range tokens) {
     const PositionReader& positions = *source_.positions;
     Scratch<Position, max_axes> at;
@@ -60,7 +63,8 @@ class AngleRowReader {
     const TurnRate* rates = source_.tables->rates() + pairs_.first;
     anchored_ = true;
     const std::int64_t whole = anchored_at_[0].whole;
-    // In the usual case the compiler can see that most of `phase_at` falls away.
+    // Both branches give the same bits. In the first, which is the usual one, the compiler can drop
+    // the terms of `phase_at` for a fraction and a negative position.
     if (axes_agree && anchored_at_[0].fraction == 0 && whole >= 0) {
       anchors_.compute(pairs_.count, source_.magnitude,
                        [=](Index pair) { return rates[pair].phase_at({whole}); });
@@ -96,8 +100,8 @@ class AngleRowReader {
   bool anchored_ = false;
 };
 
-/// The passes that cover some pairs, as in `for (Range pass = first_pass(pairs); pass.count > 0;
-/// pass = next_pass(pairs, pass))`.
+/// A reader holds only `tuning::pairs_per_pass` pairs, so more are cut into passes. This gives the
+/// pass after `pass`, which is empty once the pairs are done.
 inline Range next_pass(Range pairs, Range pass) {
   return {pass.end(), (std::min)(pairs.end() - pass.end(), tuning::pairs_per_pass)};
 }

@@ -9,9 +9,11 @@
 
 namespace posenc::detail {
 
+/// Cuts a matrix's columns into heads. Each is a whole stride wide, with the channels around the
+/// encoder's own.
 template <class T>
-POSENC_DETAIL_INLINE BatchView<T> in_heads(const char* call, const HeadShape& shape, Heads heads,
-                                           const View<T>& x) {
+POSENC_DETAIL_INLINE BatchView<T> split_into_heads(const char* call, const HeadShape& shape,
+                                                   Heads heads, const View<T>& x) {
   const HeadLayout layout =
       checked_layout(call, heads, shape.head_dim, x.cols, "columns", width_hint(x));
   return BatchView<T>::of(x, layout.count, layout.stride);
@@ -28,31 +30,33 @@ POSENC_DETAIL_INLINE BatchView<T> in_heads(const char* call, const HeadShape& sh
 /// A tensor says where its heads are, so one that is wider than the encoder is not cut into
 /// several.
 template <class T>
-POSENC_DETAIL_INLINE BatchView<T> in_heads(const char* call, const HeadShape& shape, Heads heads,
-                                           const BatchView<T>& x) {
+POSENC_DETAIL_INLINE BatchView<T> split_into_heads(const char* call, const HeadShape& shape,
+                                                   Heads heads, const BatchView<T>& x) {
   const Index stride = checked_stride(call, heads, shape.head_dim);
   if (x.channels != stride) refuse_dim(call, heads, stride, x.channels);
   return x.folded();
 }
 
+/// The operand of a call that overwrites x, which is a View or a BatchView.
 template <template <class> class Given, class D>
 POSENC_DETAIL_INLINE Operand<D, D> in_place(const char* call, const HeadShape& shape, Heads heads,
                                             const Given<D>& x) {
-  const BatchView<D> view = in_heads(call, shape, heads, x);
+  const BatchView<D> view = split_into_heads(call, shape, heads, x);
   const auto [batch, tokens] = sequences_in(x);
   return {view.read_only(), view.copy(), batch, tokens, heads.offset, true};
 }
 
-/// Between a matrix and a tensor, the matrix's rows are the tensor's sequences one after another.
+/// The operand of `apply_to`. Each side is a View or a BatchView. Between a matrix and a tensor,
+/// the matrix's rows are the tensor's sequences one after another.
 template <template <class> class From, class S, template <class> class To, class D>
 Operand<S, D> from_into(const char* call, const HeadShape& shape, Heads heads,
                         const From<const S>& source, const To<D>& destination) {
   constexpr bool from_matrix = std::is_same_v<From<S>, View<S>>;
   constexpr bool to_matrix = std::is_same_v<To<D>, View<D>>;
-  const BatchView<const S> from = in_heads(call, shape, heads, source);
+  const BatchView<const S> from = split_into_heads(call, shape, heads, source);
   if constexpr (to_matrix)
     check_shape(call, "the destination", destination, from.rows(), from.cols());
-  const BatchView<D> to = in_heads(call, shape, heads, destination);
+  const BatchView<D> to = split_into_heads(call, shape, heads, destination);
   const Sequences sequences = from_matrix ? sequences_in(destination) : sequences_in(source);
   if (to.rows() != from.rows() || to.heads != from.heads ||
       (!to_matrix && sequences_in(destination) != sequences)) {
@@ -67,12 +71,13 @@ Operand<S, D> from_into(const char* call, const HeadShape& shape, Heads heads,
   return {from, to, sequences.batch, sequences.tokens, heads.offset, same};
 }
 
+/// The operand of `apply_to` into the slots of a paged cache.
 template <template <class> class From, class S, template <class> class Cache, class D>
 PagedOperand<S, D> from_into(const char* call, const HeadShape& shape, Heads heads,
                              const From<const S>& source,
                              const SlottedView<Cache<D>>& destination) {
-  const BatchView<const S> from = in_heads(call, shape, heads, source);
-  const BatchView<D> cache = in_heads(call, shape, heads, destination.cache);
+  const BatchView<const S> from = split_into_heads(call, shape, heads, source);
+  const BatchView<D> cache = split_into_heads(call, shape, heads, destination.cache);
   const Index source_heads = from.heads;
   const Index cache_heads = cache.heads;
   if (cache_heads != source_heads) {

@@ -14,7 +14,7 @@ namespace posenc::detail {
 
 enum class Direction { Forward, Backward };
 
-/// Rotates the turning pairs of one operand, or of queries and keys by the same angles.
+/// Rotates the pairs of one operand, or of queries and keys by the same angles.
 template <class C>
 struct RotaryDriver {
   const HeadShape& shape;
@@ -28,7 +28,8 @@ struct RotaryDriver {
                [&](Range rows) { walk(rows, first, rest...); });
   }
 
-  /// 2. Follow the order in which the data lies in memory.
+  /// 2. Follow the order in which the data lies in memory. Queries and keys share one walk, and so
+  /// their angles, unless only one of them is column-major.
   template <class... Operands>
   void walk(Range rows, const Operands&... operands) const {
     if ((operands.by_columns() && ...)) {
@@ -41,7 +42,7 @@ struct RotaryDriver {
   }
 
  private:
-  /// 3. Token by token: take as many tokens as share an anchor.
+  /// 3a. Row-major data goes token by token. Take as many tokens at a time as share an anchor.
   template <class... Operands>
   POSENC_DETAIL_NOINLINE void walk_rows(Range rows, Range pairs,
                                         const Operands&... operands) const {
@@ -49,16 +50,16 @@ struct RotaryDriver {
       AngleRowReader<C> reader(angles, pass);
       for (Index row = rows.first; row < rows.end();) {
         const AngleRows<C> some = reader.read({row, rows.end() - row});
-        (rotate({row, some.tokens}, pass, some, operands), ...);
+        (dispatch_rows({row, some.tokens}, pass, some, operands), ...);
         row += some.tokens;
       }
     }
   }
 
-  /// 4. Hand the kernel each piece of them that is evenly spaced in memory.
+  /// 4a. Hand the kernel each piece of those tokens that is evenly spaced in memory.
   template <class Operand>
-  POSENC_DETAIL_INLINE void rotate(Range rows, Range pairs, const AngleRows<C>& by,
-                                   const Operand& x) const {
+  POSENC_DETAIL_INLINE void dispatch_rows(Range rows, Range pairs, const AngleRows<C>& by,
+                                          const Operand& x) const {
     x.for_each_piece(rows, [&](const Piece& piece) {
       const Index skipped = (piece.source_row - rows.first) * by.stride;
       const AngleRows<C> from_here{by.cos + skipped, by.sin + skipped, by.stride, piece.count,
@@ -73,7 +74,7 @@ struct RotaryDriver {
     });
   }
 
-  /// 3. Or pair by pair: make a tall tile of angles.
+  /// 3b. Column-major data goes pair by pair. Make the angles of many tokens and a few pairs.
   template <class... Operands>
   POSENC_DETAIL_NOINLINE void walk_columns(Range rows, Range pairs,
                                            const Operands&... operands) const {
@@ -82,23 +83,25 @@ struct RotaryDriver {
       const Index height = reader.start({row, rows.end() - row});
       for (Index pair = pairs.first; pair < pairs.end();) {
         const auto tile = reader.read({pair, pairs.end() - pair});
-        (rotate({row, height}, {pair, tile.pairs}, tile.angles, operands), ...);
+        (dispatch_columns({row, height}, {pair, tile.pairs}, tile.angles, operands), ...);
         pair += tile.pairs;
       }
       row += height;
     }
   }
 
-  /// 4. Hand the kernel each piece of its columns.
+  /// 4b. Hand the kernel each piece of those columns.
   template <class Operand>
-  void rotate(Range rows, Range pairs, const AngleColumns<C>& by, const Operand& x) const {
+  void dispatch_columns(Range rows, Range pairs, const AngleColumns<C>& by,
+                        const Operand& x) const {
     if (x.source.heads == 0) return;
     x.for_each_piece(rows, [&](const Piece& piece) {
       const Index skipped = piece.source_row - rows.first;
       const AngleColumns<C> from_here{by.cos + skipped, by.sin + skipped, by.stride};
       auto block =
           x.block(shape, piece, {0, x.source.heads}, pairs, direction == Direction::Backward);
-      // Columns that follow one another without a gap, on all three sides, are one long column.
+      // If the source, the destination and the angles all have no gap between one column and the
+      // next, their columns are one long column, which fills the vectors better.
       if (block.source.pair_stride == piece.count && block.destination.pair_stride == piece.count &&
           by.stride == piece.count) {
         block.tokens *= std::exchange(block.pairs, 1);

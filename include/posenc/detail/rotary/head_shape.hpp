@@ -60,7 +60,7 @@ void find_rotating_pairs(std::vector<Range>& ranges, Index pairs, Index pairs_pe
               side_by_side ? "head_dim " : "the head stride ", stride, ", got ", extent, hint});
 }
 
-/// The stride of `heads`, spelt out.
+/// The stride of `heads`, with `head_dim` in place of the default of 0.
 inline Index checked_stride(const char* call, Heads heads, Index head_dim) {
   const Index stride = heads.stride == 0 ? head_dim : heads.stride;
   if (heads.offset < 0 || stride < head_dim || heads.offset > stride - head_dim)
@@ -68,13 +68,15 @@ inline Index checked_stride(const char* call, Heads heads, Index head_dim) {
   return stride;
 }
 
+/// How many heads a row has, and where they lie.
 struct HeadLayout {
   Index count;
   Index stride;
   Index offset;
 };
 
-/// `noun` says what runs along `extent`, and `hint` ends the message if that does not divide.
+/// Divides `extent` rows or columns into heads. If that fails, the message calls them `noun`, and
+/// ends with `hint`.
 POSENC_DETAIL_INLINE HeadLayout checked_layout(const char* call, Heads heads, Index head_dim,
                                                Index extent, const char* noun, const char* hint) {
   const Index stride = checked_stride(call, heads, head_dim);

@@ -21,8 +21,9 @@ template <class S, class D>
 struct Operand {
   BatchView<const S> source;
   BatchView<D> destination;
-  Index
-      batch;  // as the caller gave it; a view whose sequences are evenly spaced is folded into one
+  // The caller's batch and tokens, which the positions must match. The two views may have been
+  // folded into one long sequence.
+  Index batch;
   Index tokens;
   Index offset;  // the first channel of a head that the encoder covers
   bool in_place;
@@ -52,8 +53,9 @@ struct Operand {
     }
   }
 
-  /// Where each head's tokens lie together, a pass over all the heads of a token would be one
-  /// stream of memory per head, and those tend to evict each other. So it takes a few at a time.
+  /// How many heads one call of the kernel takes. In [batch, heads, tokens, dim], each head is a
+  /// stream of memory of its own, and many streams evict each other from the cache. So the kernel
+  /// then gets only a few.
   [[nodiscard]] Index heads_together(const Piece& piece) const {
     const bool heads_first = std::abs(source.head_stride) > std::abs(source.token_stride) ||
                              std::abs(destination.head_stride) > std::abs(destination.token_stride);

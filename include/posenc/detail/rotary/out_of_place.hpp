@@ -10,7 +10,8 @@
 
 namespace posenc::detail {
 
-/// Some channels of every head, in as few blocks as can be.
+/// Copies some channels of every head of a piece. That takes one matrix of tokens x channels per
+/// head, or, where there are fewer tokens than heads, one of heads x channels per token.
 template <class S, class D>
 void copy_channels(const Operand<S, D>& x, const Piece& piece, Range channels) {
   if (channels.count == 0) return;
@@ -69,8 +70,8 @@ void rotate_and_copy(const RotaryDriver<C>& driver, const AnyOperand& x, Range r
   }
 }
 
-/// Between storage orders, one side would be read against its grain. So a few tokens of one head
-/// at a time are transposed through row-major buffers.
+/// If only one side is column-major, no walk finds both contiguous. So a few tokens of one head at
+/// a time are copied to a row-major buffer, rotated into another, and copied out.
 template <class C, class S, class D>
 POSENC_DETAIL_NOINLINE void rotate_staged(const RotaryDriver<C>& driver, const Operand<S, D>& x,
                                           const Piece& piece) {
@@ -99,6 +100,7 @@ POSENC_DETAIL_NOINLINE void rotate_staged(const RotaryDriver<C>& driver, const O
   }
 }
 
+/// `apply_to` starts here, in place of `RotaryDriver::run`.
 template <class C, class AnyOperand>
 void rotate_into(const RotaryDriver<C>& driver, ThreadsRef executor, const AnyOperand& x) {
   const bool staged = x.source.column_major() != x.destination.column_major() &&

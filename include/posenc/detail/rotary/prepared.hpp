@@ -1,7 +1,9 @@
 // What a `Rotation` owns, and what a slice of one borrows.
 #pragma once
 
+#include <bit>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -15,6 +17,7 @@
 
 namespace posenc::detail {
 
+/// A view of prepared angles, with all that is needed to apply them.
 template <class C>
 struct PreparedRows {
   HeadShape shape;
@@ -23,6 +26,7 @@ struct PreparedRows {
   View<const Position> positions;  // tokens x axes; it has no columns if they are not known
   int declared_axes;
 
+  /// Lets `RotationCalls` treat this and `PreparedAngles` alike.
   [[nodiscard]] const PreparedRows& rows() const { return *this; }
   [[nodiscard]] Index tokens() const { return angles.prepared.rows; }
 
@@ -56,8 +60,8 @@ struct PreparedRows {
     transfer_block<Write::Assign>(angles.prepared.middle_cols(shape.pairs, shape.pairs), cos);
   }
 
-  /// As an encoder, a rotation is handed positions that it cannot follow. Ignoring them would be
-  /// silently wrong if they were others.
+  /// `encode_qk` is handed positions, although a rotation's angles are fixed. They must be the ones
+  /// that it was prepared for, or the result would be silently wrong.
   void require_positions(const char* call, const Positions& given, Index batch,
                          Index length) const {
     const bool known = positions.cols > 0;
@@ -93,7 +97,8 @@ struct PreparedRows {
   }
 };
 
-/// Every change either happens whole or throws first, and keeps the memory that is there.
+/// Owns the angles. A change that throws leaves them as they were, and none allocates unless it
+/// needs more memory than there is.
 template <class C>
 class PreparedAngles {
  public:
@@ -134,14 +139,15 @@ class PreparedAngles {
     rotating_.assign(shape.rotating.begin(), shape.rotating.end());
     rows_.shape.rotating = rotating_;
     rows_.heads = heads;
-    keep(*source.positions);
+    store_positions(*source.positions);
     split_rows(executor, tokens, 2 * shape.pairs, [&](Range rows) {
       write_angle_table(source, rows, {0, shape.pairs},
                         table_.data() + rows.first * 2 * shape.pairs);
     });
   }
 
-  /// Token t takes row `ids.at(t)` of the tables. Those are its position only if `ids_given`.
+  /// Token t takes row `ids.at(t)` of the tables. If `ids_given`, the ids are the caller's
+  /// positions, and are kept for `require_positions`. Otherwise the positions are unknown.
   template <class Cos, class Sin>
   void import_rows(const char* call, Index head_dim, Pairing pairing, View<const Cos> cos,
                    View<const Sin> sin, const PositionReader& ids, bool ids_given) {
@@ -160,7 +166,7 @@ class PreparedAngles {
         {head_dim, pairs, pairing}, ids.tokens(), ids_given ? AxisCount{} : AxisCount{0, max_axes}};
     check_size(call, size);
     reshape(size);
-    keep(ids);
+    store_positions(ids);
     const View<C> table{table_.data(), ids.tokens(), 2 * pairs, 2 * pairs, 1};
     for (Index token = 0; token < table.rows; ++token) {
       const auto row = static_cast<Index>(ids.at(token).whole);
@@ -169,7 +175,8 @@ class PreparedAngles {
     }
     for (C& value : table_) drop_nan_payload(value);
     // Tables do not say which pairs are still, but such a pair has the angle 0 in every row. The
-    // last row is asked too, or a lone token at position 0 would make every pair look still.
+    // tables' last row is tested too, or a lone token at position 0 would make every pair look
+    // still.
     find_rotating_pairs(rotating_, table.rows == 0 ? 0 : pairs, pairs, [&](Index pair) {
       bool rotates = !is_identity(load_one(cos.at(table_rows - 1, pair)),
                                   load_one(sin.at(table_rows - 1, pair)));
@@ -182,12 +189,13 @@ class PreparedAngles {
 
  private:
   struct Size {
-    HeadShape shape;  // but for `rotating`
+    HeadShape shape;  // its `rotating` is set afterwards
     Index tokens = 0;
     AxisCount axes{0, 0};
   };
 
-  /// By the bits, so that a NaN is not one under -ffast-math.
+  /// Whether the angle is 0. It compares bits, because under -ffast-math a NaN may compare equal to
+  /// anything. The shift drops the sign of a zero.
   static bool is_identity(C cos, C sin) {
     return std::bit_cast<Phase<C>>(cos) == std::bit_cast<Phase<C>>(C{1}) &&
            std::bit_cast<Phase<C>>(sin) << 1U == 0;
@@ -198,7 +206,9 @@ class PreparedAngles {
     checked_rows<Position>(call, "tokens", size.tokens, (std::max)(size.axes.used, 1));
   }
 
-  /// All that can throw comes before the first change.
+  /// Makes room and points `rows_` at it, for the caller to fill. All three allocations come before
+  /// the first change. There is always room for one position per token, so that a later refill of
+  /// the same size need not allocate.
   void reshape(const Size& size) {
     const auto angles = static_cast<std::size_t>(size.tokens * 2 * size.shape.pairs);
     const auto positions = static_cast<std::size_t>(size.tokens * size.axes.used);
@@ -229,7 +239,7 @@ class PreparedAngles {
     return fresh;
   }
 
-  void keep(const PositionReader& positions) {
+  void store_positions(const PositionReader& positions) {
     Position* kept = positions_.data();
     for (Index token = 0; token < rows_.positions.rows; ++token) {
       for (Index axis = 0; axis < rows_.positions.cols; ++axis) *kept++ = positions.at(token, axis);

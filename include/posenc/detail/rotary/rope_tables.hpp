@@ -14,14 +14,14 @@ namespace posenc::detail {
 /// What the copies of a `RoPE` share. It is made once and never changes.
 template <class C>
 struct RoPETables {
-  POSENC_DETAIL_COLD RoPETables(Index width, Pairing layout, RoPEOptions given,
+  POSENC_DETAIL_COLD RoPETables(Index head_dim, Pairing pairing, RoPEOptions given,
                                 Frequencies computed)
       : options(std::move(given)),
         frequencies(std::move(computed)),
         axis_map(options.axes, frequencies.per_pair.size()),
         axes{axis_map.used, axis_map.declared},
         angles(frequencies.per_pair, axis_map.of_pair) {
-    check_pairing("RoPE", layout);
+    check_pairing("RoPE", pairing);
     checked_target("RoPE");
     const Index pairs = angles.pairs();
     const Index pairs_per_group = pairs / options.pairing_groups;
@@ -29,7 +29,7 @@ struct RoPETables {
     find_rotating_pairs(pairs_with_frequency, pairs, pairs_per_group, [this](Index pair) {
       return frequencies.per_pair[static_cast<std::size_t>(pair)] != 0.0;
     });
-    shifted = {width, pairs, layout, pairs_with_frequency, pairs_per_group};
+    shifted = {head_dim, pairs, pairing, pairs_with_frequency, pairs_per_group};
     shape = shifted;
     if (frequencies.attention_factor != 1.0) shape.rotating = all_pairs;
   }
@@ -46,7 +46,8 @@ struct RoPETables {
   std::vector<Range> all_pairs;
   std::vector<Range> pairs_with_frequency;
 
-  // A pair with no frequency is still, unless the rotation also scales, which a shift does not.
+  // A pair with a frequency of 0 is still, unless an attention factor has to scale it. `shift` does
+  // not apply that factor, so it has a shape of its own.
   HeadShape shape;
   HeadShape shifted;
 };
