@@ -24,7 +24,8 @@ struct BucketBias {
 
   [[nodiscard]] C at(Position row, Position col) const { return at(col.whole - row.whole); }
 
-  /// A constant up to the reach, the bands within it, and a constant after it.
+  /// The run has three parts. Distances up to -reach share one bucket, those within the reach are
+  /// looked up one by one, and those from +reach on share one bucket again.
   template <Write W, class D>
   void write_run(std::int64_t first, D* to, Index count) const {
     const auto index_of = [&](std::int64_t distance) {

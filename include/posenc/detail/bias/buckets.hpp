@@ -35,7 +35,7 @@ class Buckets {
   [[nodiscard]] std::int64_t reach() const { return static_cast<std::int64_t>(starts_.back()); }
 
   [[nodiscard]] Index of(std::int64_t key_minus_query) const {
-    const std::uint64_t distance = size_of(key_minus_query);
+    const std::uint64_t distance = absolute(key_minus_query);
     const auto after = distance >= starts_.back()
                            ? starts_.end()
                            : std::upper_bound(starts_.begin(), starts_.end(), distance);
@@ -45,14 +45,14 @@ class Buckets {
   /// The same for one of many neighbouring distances. `band` is kept from one call to the next, so
   /// there is no search.
   [[nodiscard]] Index of(std::int64_t key_minus_query, std::size_t& band) const {
-    const std::uint64_t distance = size_of(key_minus_query);
+    const std::uint64_t distance = absolute(key_minus_query);
     while (distance < starts_[band]) --band;
     while (band + 1 < starts_.size() && distance >= starts_[band + 1]) ++band;
     return bucket(key_minus_query, static_cast<Index>(band));
   }
 
  private:
-  static std::uint64_t size_of(std::int64_t signed_distance) {
+  static std::uint64_t absolute(std::int64_t signed_distance) {
     const auto bits = static_cast<std::uint64_t>(signed_distance);
     return signed_distance > 0 ? bits : 0 - bits;
   }

@@ -11,7 +11,8 @@
 
 namespace posenc::detail {
 
-/// The column of each distance from `lowest` to `highest()`. Those beyond have the nearer end's.
+/// The column of each distance from `lowest` to `highest()`. A distance outside that range gets
+/// the column of the nearer end.
 struct DistanceColumns {
   static constexpr std::int64_t max_distance = std::int64_t{1} << 20;
 

@@ -1,6 +1,6 @@
 // Adds a function of the distance between two positions to a matrix of scores.
 //
-// The matrix is walked along its grain, so a column-major one is transposed first. "Rows" and
+// The matrix is walked in its storage order, so a column-major one is transposed first. "Rows" and
 // "columns" below are those of that walk, and a distance is a column's position minus a row's.
 // A Bias has:
 //
@@ -10,7 +10,11 @@
 //     bool takes_lists()                         whether it can be made into a Bias::Listed
 //     void Listed::add(offsets, own, to, count)  for the distances offsets[i] - own
 //
-// One that is no function of a distance has `transposed` and its own `add_bias_by_rows` instead.
+// `add_bias`, at the end, is the entry. `add_bias_by_rows` then picks one of three paths, by
+// whether the columns' positions are a run, a list of whole numbers, or anything else.
+//
+// A bias that does not depend on one distance alone, as in window.hpp, has only `transposed`, and
+// overloads `add_bias_by_rows`.
 #pragma once
 
 #include <cstdint>
@@ -30,7 +34,8 @@ struct BiasSide {
 /// Distances below this are exact in a double, with room for the length of a run.
 inline constexpr std::int64_t max_vector_distance = std::int64_t{1} << 52;
 
-/// The way that works for all positions and strides, a strip of a row at a time.
+/// The path for any positions and strides. It calls `bias.at` for each score, and adds a strip of a
+/// row at a time.
 template <class D, class Bias>
 POSENC_DETAIL_NOINLINE void add_bias_by_definition(View<D> scores, BiasSide rows, BiasSide cols,
                                                    const Bias& bias) {
@@ -70,6 +75,7 @@ POSENC_DETAIL_NOINLINE void add_bias_between_runs(View<D> scores, std::int64_t d
   }
 }
 
+/// The path for columns at consecutive positions. It cuts the rows into runs too.
 template <class D, class Bias>
 void add_bias_to_run(View<D> scores, BiasSide rows, BiasSide cols, const Bias& bias) {
   const std::int64_t first_col = cols.positions.at(cols.range.first).whole;
@@ -107,7 +113,8 @@ inline bool write_offsets(BiasSide side, std::int64_t& base, std::int32_t* offse
   } else if (list.id_bytes() == 8) {
     from_dense(static_cast<std::uint64_t>(base));
   } else {
-    // Away from the ends of the type, so that an offset that has wrapped round cannot look small.
+    // The subtraction wraps at 32 bits, so an id at one end of its type would look close to a base
+    // at the other. The base is therefore kept away from both ends.
     const std::int64_t lowest = list.unsigned_32 ? 0 : INT32_MIN;
     base = std::clamp(base, lowest + max_key_offset, lowest + UINT32_MAX - max_key_offset);
     from_dense(static_cast<std::uint32_t>(base));
@@ -115,6 +122,7 @@ inline bool write_offsets(BiasSide side, std::int64_t& base, std::int32_t* offse
   return fit;
 }
 
+/// The path for columns at listed positions. They are narrowed to 32 bits once, for all the rows.
 template <class D, class Bias>
 POSENC_DETAIL_NOINLINE void add_bias_to_list(View<D> scores, BiasSide rows, BiasSide cols,
                                              const Bias& bias) {

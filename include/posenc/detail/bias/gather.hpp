@@ -8,12 +8,13 @@
 
 namespace posenc::detail {
 
+/// Writes or adds one value to `count` contiguous elements.
 template <Write W, class D>
 void write_same(Compute<D> value, D* to, Index count) {
   dispatch<Compute<D>>(count, [&](auto target) { write_constant<W>(target, value, to, count); });
 }
 
-/// The way for any format and strides: single loads fill a strip, which is then written at once.
+/// The path for any format and strides. Single loads fill a strip, which is then written at once.
 template <Write W, class S, class D>
 POSENC_DETAIL_NOINLINE void gather_in_strips(const S* table, Index stride, const std::int32_t* at,
                                              View<D> to) {

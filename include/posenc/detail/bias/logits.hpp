@@ -1,7 +1,7 @@
 // Adds each token's own logit for a distance to the scores, and the gradient of that.
 //
-// The scores are turned so that their rows are the tokens that have the logits, be those queries or
-// keys. A distance is then a column's position minus a row's.
+// If the logits belong to the keys, the scores are transposed first. So a row of scores always has
+// one row of logits, and a distance is a column's position minus a row's.
 #pragma once
 
 #include <cstdint>
@@ -14,9 +14,10 @@
 
 namespace posenc::detail {
 
-/// One row, for the distances first, first + 1, ...: a constant, the distances that have columns of
-/// their own, and another constant. Where those columns are consecutive, the middle is a slice of
-/// the logits. That is all that Transformer-XL's "relative shift" does.
+/// Writes one row, for the distances first, first + 1, and so on. It has three parts: the distances
+/// below the map all get its first logit, those within it are looked up, and those above it all get
+/// its last. If the map's columns are consecutive, the middle part is a slice of the logits, which
+/// is all that Transformer-XL's "relative shift" does.
 template <Write W, class S, class D>
 void write_logit_run(const DistanceColumns& map, View<const S> logits, std::int64_t first,
                      View<D> to) {
@@ -40,7 +41,8 @@ void write_logit_run(const DistanceColumns& map, View<const S> logits, std::int6
     write_same<W>(load_one(logits.at(0, map.columns.back())), to.data + after, to.cols - after);
 }
 
-/// `to` is row-major. It and `logits` have a row for each of `rows`.
+/// Writes or adds the bias of a row-major matrix `to`, whose rows and columns have the positions
+/// `rows` and `cols`. Listed positions are converted a strip at a time, for all the rows to use.
 template <Write W, class S, class D>
 POSENC_DETAIL_NOINLINE void write_logits(const DistanceColumns& map, View<const S> logits,
                                          const PositionReader& rows, const PositionReader& cols,
@@ -87,7 +89,8 @@ POSENC_DETAIL_NOINLINE void add_logits_in_tiles(const DistanceColumns& map, View
   }
 }
 
-/// Checks scores against their logits, and turns them: `queries` then names the rows.
+/// Checks scores against their logits. If those belong to the keys, it transposes the scores, and
+/// the result's `queries` are then the keys' positions.
 template <class T, class U>
 Scores<T> turned_to_logits(const char* call, Scores<T> scores, const BatchView<U>& logits,
                            bool per_key, Index columns) {

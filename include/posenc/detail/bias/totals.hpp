@@ -1,4 +1,5 @@
-// The gradient of a look-up: each score is added to the entry that it was given.
+// The gradient of a looked-up bias: each score's gradient is added to the entry that the score
+// read.
 #pragma once
 
 #include <algorithm>

@@ -8,9 +8,12 @@
 
 namespace posenc::detail {
 
-/// Which row of the table a query and a key have. The table is a grid of (2 height - 1) lines of
-/// (2 width - 1) offsets, with no offset at its centre. Give each patch its place in lines of that
-/// length, and the row of two patches is the centre plus the difference of their places.
+/// Which row of the table a query and a key use. The table is a grid of (2 height - 1) lines of
+/// (2 width - 1) entries, one for each offset in y and x, and its centre is the offset (0, 0).
+///
+/// A patch's grid index is y * line() + x, as if the window were as wide as that grid. The row of
+/// two patches is then the centre plus the difference of their grid indices. A class token adds
+/// three rows after the grid: for it as the query, as the key, and as both.
 struct Window {
   Index height;
   Index width;
@@ -21,14 +24,14 @@ struct Window {
   [[nodiscard]] Index offsets() const { return (2 * height - 1) * line(); }
   [[nodiscard]] Index centre() const { return offsets() / 2; }
 
-  [[nodiscard]] Index place(Index token) const {
+  [[nodiscard]] Index grid_index(Index token) const {
     const Index patch = token - class_tokens;
     return patch + patch / width * (width - 1);
   }
 
   [[nodiscard]] Index row(Index query, Index key) const {
     if (query < class_tokens) return offsets() + (key < class_tokens ? 2 : 0);
-    return key < class_tokens ? offsets() + 1 : centre() + place(query) - place(key);
+    return key < class_tokens ? offsets() + 1 : centre() + grid_index(query) - grid_index(key);
   }
 };
 
@@ -46,8 +49,8 @@ struct WindowHead {
         rows_are_keys ? window.row(col_token, row_token) : window.row(row_token, col_token), 0);
   }
 
-  /// How far the entry moves in memory when the column's place grows by one.
-  [[nodiscard]] Index step() const {
+  /// How far the entry moves in memory when the column's grid index grows by one.
+  [[nodiscard]] Index stride() const {
     return rows_are_keys ? weights.row_stride : -weights.row_stride;
   }
 };
@@ -56,27 +59,28 @@ inline Index token_at(const PositionReader& positions, Index index) {
   return static_cast<Index>(positions.at(index).whole);
 }
 
-/// The way for any tokens: each row gathers its entries.
+/// The path for any tokens. Each row starts at its entry for the first patch, and gathers from
+/// there by the columns' grid indices.
 template <class D, class S>
 POSENC_DETAIL_NOINLINE void add_window_by_gathering(View<D> scores, BiasSide rows, BiasSide cols,
                                                     const WindowHead<S>& head) {
   const Window& window = head.window;
-  Scratch<std::int32_t, tuning::bias_keys_per_pass> places;
+  Scratch<std::int32_t, tuning::bias_keys_per_pass> grid_indices;
   for (Index col = cols.range.first, count = 0; col < cols.range.end(); col += count) {
     // The next columns are patches, or one class token.
     const Index most = (std::min)(tuning::bias_keys_per_pass, cols.range.end() - col);
     for (count = 0; count < most; ++count) {
       const Index token = token_at(cols.positions, col + count);
       if (token < window.class_tokens) break;
-      places[count] = static_cast<std::int32_t>(window.place(token));
+      grid_indices[count] = static_cast<std::int32_t>(window.grid_index(token));
     }
     const bool patches = count > 0;
-    if (!patches) places[count++] = 0;
+    if (!patches) grid_indices[count++] = 0;
     for (Index row = rows.range.first; row < rows.range.end(); ++row) {
       const Index own = token_at(rows.positions, row);
       // A class token's row has one entry for all the patches.
       gather_row<Write::Add>(head.at(own, patches ? window.class_tokens : 0),
-                             own < window.class_tokens ? 0 : head.step(), places.data(),
+                             own < window.class_tokens ? 0 : head.stride(), grid_indices.data(),
                              scores.block(row, col, 1, count));
     }
   }
@@ -106,16 +110,18 @@ POSENC_DETAIL_NOINLINE void add_window_by_slices(View<D> scores, Index first_row
   using C = Compute<D>;
   const Window window = head.window;
   const Index width = window.width;
-  const Index step = head.step();
-  const S* corner =
-      head.weights.at(window.centre(), 0) - (window.height - 1) * window.line() * step;
+  const Index stride = head.stride();
+  // The entry in the middle of the first line that the strip takes, where the offset in x is 0.
+  const S* first_line =
+      head.weights.at(window.centre(), 0) - (window.height - 1) * window.line() * stride;
   Scratch<C, 2 * max_sliced_patches<C>> space;
-  // The turns before x = 0 only fill the first strip.
+  // The rounds before x = 0 only fill the first strip.
   for (Index x = 1 - width; x < width; ++x) {
     C* strip = &space[width - 1 - x];
     for (Index line = 0; line < 2 * window.height - 1; ++line)
-      strip[line * width] = load_one(corner + (line * window.line() - x) * step);
+      strip[line * width] = load_one(first_line + (line * window.line() - x) * stride);
     if (x < 0) continue;
+    // The first row of scores whose patch has this x. The others follow `width` rows apart.
     const Index y = divide_up(first_row - x, width);
     const Index row = y * width + x - first_row;
     if (row >= scores.rows) continue;
@@ -126,11 +132,13 @@ POSENC_DETAIL_NOINLINE void add_window_by_slices(View<D> scores, Index first_row
   }
 }
 
-/// A window's bias is no function of one distance, so it takes the place of driver.hpp's walk.
+/// A window's bias depends on two offsets, not on one distance, so this overload replaces the paths
+/// of driver.hpp. The class token's row and column are added apart from the patches.
 template <class D, class S>
 void add_bias_by_rows(View<D> scores, BiasSide rows, BiasSide cols, const WindowHead<S>& head) {
   const Window& window = head.window;
-  // Slices pay once there are more scores than entries to read. Each side then has a patch, too.
+  // Slicing reads the whole table, so it pays only if there are more scores than entries. That also
+  // rules out a side that is the class token alone.
   const bool slices = rows.positions.is_run() && cols.positions.is_run() &&
                       window.height * window.width <= max_sliced_patches<Compute<D>> &&
                       rows.range.count * cols.range.count > window.offsets() + 1;
@@ -145,7 +153,7 @@ void add_bias_by_rows(View<D> scores, BiasSide rows, BiasSide cols, const Window
   const auto add_to_line = [](const S* entry, View<D> line) {
     transfer_by_rows<Write::Add, S>({entry, line.rows, line.cols, 0, 0}, line);
   };
-  const Index patch = window.class_tokens;  // any will do
+  const Index patch = window.class_tokens;  // any patch has the same entry with the class token
   const bool class_row = down.first != rows.range.first;
   const bool class_col = across.first != cols.range.first;
   if (class_row && class_col)

@@ -1,4 +1,4 @@
-// Which row of a learned table each token takes, and the two directions in which values then flow.
+// Which row of a learned table each token takes, for adding the rows and for their gradient.
 #pragma once
 
 #include <algorithm>
@@ -48,7 +48,7 @@ class TableLookup {
     });
   }
 
-  /// sums[row] += gradient[token], but for the padding row.
+  /// sums[row] += gradient[token]. The padding row gets nothing.
   template <class S, class D>
   void add_gradient(const char* call, const BatchView<const S>& gradient, View<D> sums) const {
     check_apart(call, "d_weights and d_x must be apart", sums, gradient);

@@ -1,6 +1,7 @@
-// Resizes a table of rows, or a grid of them, by taps.
+// Resizes a learned table along one axis, or as a grid of patches. taps.hpp gives the weights.
 #pragma once
 
+#include <cstdint>
 #include <vector>
 
 #include "posenc/detail/base/view.hpp"
@@ -27,7 +28,7 @@ void resample_rows(View<const S> from, const std::vector<Taps>& taps, View<D> to
 /// One axis of a grid of patches that are listed row by row.
 struct ResampledAxis {
   Index old_size;
-  std::vector<Taps> taps;  // one for each new place
+  std::vector<Taps> taps;  // one for each new index along the axis
 
   [[nodiscard]] Index new_size() const { return std::ssize(taps); }
 };

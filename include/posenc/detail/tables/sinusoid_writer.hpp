@@ -55,6 +55,7 @@ class SinusoidWriter {
   }
 
  private:
+  /// Writes the stretches between padding tokens. The row of a padding token is all zeros.
   template <Write W, class D>
   void write_sequence(const PositionReader& reader, Range rows, View<D> x) const {
     for (Index row = rows.first; row < rows.end();) {
@@ -75,11 +76,12 @@ class SinusoidWriter {
   [[nodiscard]] Index spacing() const { return pair_spacing(options_.layout); }
   [[nodiscard]] Index partner() const { return partner_distance(options_.layout, angles_.pairs()); }
 
-  /// `x` is just these rows. An odd width ends on a sine without its cosine, or on a zero.
+  /// `x` holds only these rows. At an odd width, either the last frequency has a sine but no
+  /// cosine, or the last channel is zero.
   template <Write W, class D>
   void write_rows(const PositionReader& reader, Range rows, View<D> x) const {
     const AngleSource<C> source{&angles_, &reader};
-    const Index whole_pairs = dim_ / 2;
+    const Index complete_pairs = dim_ / 2;
     if (x.column_major() && rows.count >= tuning::min_column_tokens) {
       write_columns<W>(source, rows, {0, angles_.pairs()}, x);
     } else {
@@ -88,17 +90,18 @@ class SinusoidWriter {
       const PairView<D> to{x.at(0, sine_channel(0)), x.row_stride, 0, spacing() * x.col_stride,
                            (cosine_channel(0) - sine_channel(0)) * x.col_stride};
       if (options_.layout == Pairing::Halves) {
-        write_angles<W, Pairing::Halves>(source, rows, {0, whole_pairs}, to, x.row_major());
+        write_angles<W, Pairing::Halves>(source, rows, {0, complete_pairs}, to, x.row_major());
       } else {
-        // Vectors are zipped as sin, cos. The other order takes the kernel for any strides.
+        // The vector kernel interleaves only as sin, cos. The other order takes the scalar kernel.
         const bool zipped = x.row_major() && !options_.cosine_first;
-        write_angles<W, Pairing::Interleaved>(source, rows, {0, whole_pairs}, to, zipped);
+        write_angles<W, Pairing::Interleaved>(source, rows, {0, complete_pairs}, to, zipped);
       }
-      if (whole_pairs < angles_.pairs()) write_columns<W>(source, rows, {whole_pairs, 1}, x);
+      if (complete_pairs < angles_.pairs()) write_columns<W>(source, rows, {complete_pairs, 1}, x);
     }
     if (W == Write::Assign && 2 * angles_.pairs() < dim_) clear(x.middle_cols(dim_ - 1, 1));
   }
 
+  /// Pair by pair, for column-major data and for the sine that has no cosine.
   template <Write W, class D>
   POSENC_DETAIL_NOINLINE void write_columns(const AngleSource<C>& source, Range rows, Range pairs,
                                             View<D> x) const {

@@ -10,6 +10,7 @@
 
 namespace posenc::detail {
 
+/// One term of a weighted sum of old rows.
 struct Tap {
   Index source;
   double weight;
@@ -24,8 +25,9 @@ struct Sampling {
   Index new_size;
   bool align_corners;
 
-  /// The length, in old samples, of this many new ones. With aligned corners the two axes span the
-  /// same length from first sample to last; without, from the outer edge of one to the other's.
+  /// The length, in old samples, of this many new ones. With aligned corners, the old and the new
+  /// axis have the same first and last sample. Otherwise each sample is the centre of a cell, and
+  /// the two axes have the same outer edges.
   [[nodiscard]] double length_of(double new_samples) const {
     if (!align_corners)
       return new_samples * static_cast<double>(old_size) / static_cast<double>(new_size);
@@ -33,7 +35,8 @@ struct Sampling {
     return new_samples * static_cast<double>(old_size - 1) / static_cast<double>(new_size - 1);
   }
 
-  /// Where a new sample falls if it is the centre of a cell, and the first cells' edges meet.
+  /// Where a new sample falls among the old ones, if both axes start at the edge of their first
+  /// cell, which is at -0.5.
   [[nodiscard]] double cell_centre(Index index) const {
     return length_of(static_cast<double>(index) + 0.5) - 0.5;
   }
@@ -78,7 +81,8 @@ Taps kernel_taps(double at, double reach, const Kernel& kernel, const SourceOf& 
   return taps;
 }
 
-/// The edges repeat.
+/// A sample beyond an edge repeats the one at the edge. PyTorch's kernel has a = -0.75 here, and
+/// -0.5 with antialiasing.
 inline Taps cubic_taps(const Sampling& sampling, Index index) {
   return kernel_taps(
       sampling.coordinate(index), 2.0, [](double distance) { return keys_kernel(distance, -0.75); },
@@ -109,7 +113,7 @@ inline Taps antialiased_cubic_taps(const Sampling& sampling, Index index) {
                           [](double distance) { return keys_kernel(distance, -0.5); });
 }
 
-/// One of the four functions above.
+/// `linear_taps`, `cubic_taps`, or the antialiased form of either.
 using Filter = Taps (*)(const Sampling&, Index);
 
 /// The taps of each new sample.
