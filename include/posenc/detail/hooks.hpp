@@ -14,7 +14,7 @@
 namespace posenc::detail {
 
 template <class Encoder>
-concept DeclaresItself = Scalar<typename Encoder::Scalar> && requires {
+concept HasScalarAndActsOn = Scalar<typename Encoder::Scalar> && requires {
   typename std::integral_constant<ActsOn, Encoder::acts_on>;
 };
 
@@ -43,7 +43,7 @@ concept CoversScores = !Acts<Encoder, ActsOn::Scores> ||
 };
 
 template <class Encoder>
-concept HasItsHooks = DeclaresItself<Encoder> && CoversEmbeddings<Encoder> &&
+concept HasItsHooks = HasScalarAndActsOn<Encoder> && CoversEmbeddings<Encoder> &&
     CoversQueriesAndKeys<Encoder> && CoversScores<Encoder>;
 
 template <class T>
@@ -66,8 +66,9 @@ void call_hook([[maybe_unused]] const Encoder& pe, [[maybe_unused]] const Hook& 
   }
 }
 
-/// Passes on as much as the member takes. Threads may be dropped, since they change no result.
-/// Heads may not, and the default ones must not replace a default of the member's own.
+/// Calls an encoder's `encode_qk`, which need not take heads or an executor. An executor that it
+/// does not take is dropped, since threads change no result, but heads that it does not take are an
+/// error. Default heads are never passed, so that the member's own default argument applies.
 template <class Encoder, class Q, class K>
 void call_encode_qk(const Encoder& pe, Q& q, K& k, const Positions& positions, const Heads& heads,
                     [[maybe_unused]] const Executor& executor) {

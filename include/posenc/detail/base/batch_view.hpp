@@ -31,7 +31,6 @@ struct BatchView {
 
   [[nodiscard]] Index rows() const { return batch * tokens; }
   [[nodiscard]] Index cols() const { return heads * channels; }
-  [[nodiscard]] bool empty() const { return rows() == 0 || cols() == 0; }
 
   /// Whether neighbours in memory are neighbouring tokens, as in a column-major matrix.
   [[nodiscard]] bool column_major() const {
@@ -75,8 +74,8 @@ struct BatchView {
             channel_stride};
   }
 
-  // Member by member. Copying a struct whole just after it was filled stalls the CPU, and those
-  // stalls were most of the cost of a small call.
+  /// Copies member by member. A plain copy uses wide loads, which stall the CPU if the members have
+  /// just been stored one by one, and that would be most of the cost of a small call.
   template <class U = T>
   [[nodiscard]] POSENC_DETAIL_INLINE BatchView<U> copy() const {
     return {data,         batch,        tokens,      heads,         channels,
@@ -88,6 +87,7 @@ struct BatchView {
   }
 };
 
+/// How many sequences there are, and how many tokens each has.
 struct Sequences {
   Index batch;
   Index tokens;

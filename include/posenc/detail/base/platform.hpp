@@ -71,9 +71,9 @@
 #define POSENC_DETAIL_UNROLL_BY_4
 #endif
 
-// Keeps the bits. It hides where a value came from, so the value is rounded here and now. Without
-// it, a compiler may fuse or reorder the arithmetic one way in one loop and another way in the
-// next, and a token's result would depend on which loop it met.
+// A pin hides from the compiler where a value came from, so the value is rounded at that point.
+// Without it, a compiler may fuse or reorder the arithmetic one way in one loop and another way in
+// the next, and a token's result would depend on which loop it met.
 #if POSENC_DETAIL_GNU && POSENC_DETAIL_SSE2
 #define POSENC_DETAIL_PIN(value) __asm__("" : "+v"(value))
 #elif POSENC_DETAIL_NEON

@@ -16,7 +16,7 @@ enum class BFloat16 : std::uint16_t {};
 template <class T>
 using Compute = std::conditional_t<std::is_same_v<std::remove_const_t<T>, double>, double, float>;
 
-/// A matrix lowered to a pointer and strides. Strides count elements and may be negative.
+/// A matrix as a pointer and strides. Strides count elements and may be negative.
 template <class T>
 struct View {
   T* data = nullptr;

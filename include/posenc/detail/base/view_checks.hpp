@@ -79,7 +79,8 @@ POSENC_DETAIL_COLD void check_unusual_strides(const char* call, BatchView<T> vie
 
 template <class T>
 POSENC_DETAIL_INLINE void check_strides(const char* call, const BatchView<T>& view) {
-  // In the usual layouts, each index steps over all that the ones inside it span.
+  // In the usual layouts, each stride is at least the span of the dimensions inside it, which rules
+  // out an overlap. Only other layouts need the exact test.
   bool plain = view.channel_stride == 1;
   Index span = view.channels;
   const auto nest = [&](Index count, Index stride) {
@@ -97,7 +98,7 @@ POSENC_DETAIL_INLINE void check_strides(const char* call, const BatchView<T>& vi
   if (!plain) check_unusual_strides(call, view.copy());
 }
 
-/// Each is a View or a BatchView.
+/// Refuses two views that share a byte. Each is a View or a BatchView.
 template <class A, class B>
 void check_apart(const char* call, const char* rule, const A& a, const B& b) {
   if (Footprint(a).overlaps(b)) {

@@ -1,4 +1,4 @@
-// Which Eigen types a call takes. This folder is the only private code that knows Eigen.
+// Which Eigen types a call takes. Only this folder knows how Eigen lays out its expressions.
 #pragma once
 
 #include <concepts>

@@ -67,7 +67,8 @@ StridedMap<T> map_of(const View<const T>& view) {
           {eigen_index(view.row_stride), eigen_index(view.col_stride)}};
 }
 
-/// x as a matrix expression that Eigen itself reads rightly.
+/// x as a matrix expression that is safe to hand to Eigen. A view that misreports its strides (see
+/// addresses.hpp) would be misread there too, so it is replaced by a map with the true ones.
 template <class X>
 decltype(auto) trustworthy(const Eigen::DenseBase<X>& x) {
   if constexpr (Direct<X> && !knows_its_strides<X>()) {

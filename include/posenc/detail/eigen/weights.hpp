@@ -15,8 +15,8 @@ namespace posenc::detail {
 /// The trained table of an encoder: its own row-major copy, or the caller's memory.
 ///
 /// A copy of an owned table is a table of its own. A move hands the table over, so that maps of it
-/// stay valid, and leaves the source a guest that can still read it. A guest that is asked for a
-/// writable map makes its own copy first.
+/// stay valid. The source keeps a share and can still read the table, so no encoder is ever empty,
+/// but it makes its own copy before it gives out a writable map.
 template <class T>
 class Weights {
  public:
@@ -57,13 +57,15 @@ class Weights {
 
   Weights(Weights&& other) noexcept
       : elements_(other.elements_),
-        owned_(other.owned_),  // NOLINT(performance-move-constructor-init): the guest keeps a share
-        guest_(std::exchange(other.guest_, true)) {}
+        owned_(
+            other.owned_),  // NOLINT(performance-move-constructor-init): the source keeps a share
+        moved_from_(std::exchange(other.moved_from_, true)) {}
 
   /// Writes over a table of the same shape, so that maps of it stay valid.
   Weights& operator=(const Weights& other) {
     if (this == &other) return *this;
-    if (!owned_ || guest_ || !other.owned_ || rows() != other.rows() || cols() != other.cols()) {
+    if (!owned_ || moved_from_ || !other.owned_ || rows() != other.rows() ||
+        cols() != other.cols()) {
       return *this = Weights(other);
     }
     if (owned_ != other.owned_)
@@ -74,7 +76,7 @@ class Weights {
   Weights& operator=(Weights&& other) noexcept {
     elements_ = other.elements_;
     owned_ = other.owned_;
-    guest_ = std::exchange(other.guest_, true);
+    moved_from_ = std::exchange(other.moved_from_, true);
     return *this;
   }
 
@@ -103,7 +105,7 @@ class Weights {
 
   [[nodiscard]] Eigen::Map<RowMatrix<T>> mutable_map(const char* call) {
     if (!owned_) fail(call, {"the weights are borrowed; write to the matrix that owns them"});
-    if (guest_) *this = Weights(std::as_const(*this));
+    if (moved_from_) *this = Weights(std::as_const(*this));
     return {owned_->data(), eigen_index(rows()), eigen_index(cols())};
   }
 
@@ -123,7 +125,7 @@ class Weights {
 
   View<const T> elements_;
   std::shared_ptr<std::vector<T>> owned_;
-  bool guest_ = false;
+  bool moved_from_ = false;
 };
 
 }  // namespace posenc::detail

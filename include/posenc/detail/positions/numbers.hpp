@@ -1,4 +1,4 @@
-// One position or distance, as the caller spells it.
+// One position or distance, in whichever type the caller gives it.
 #pragma once
 
 #include <concepts>
@@ -16,7 +16,7 @@ concept Integer = std::integral<T> && !std::same_as<T, bool>;
 template <class T>
 concept PositionNumber = Integer<T> || std::same_as<T, double> || std::same_as<T, float>;
 
-/// Out of the optimiser's sight, since -ffast-math may do as it likes with a NaN that it can see.
+/// Converts through a volatile pointer, because -ffast-math may drop a NaN that the optimiser sees.
 POSENC_DETAIL_NOINLINE inline double widened(const float& value) {
   return static_cast<double>(*static_cast<const volatile float*>(&value));
 }

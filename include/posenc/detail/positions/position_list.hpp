@@ -17,9 +17,9 @@ struct PositionList {
   enum class Kind : std::uint8_t { Run, Constant, Int32, UInt32, Int64, UInt64, Float, Double };
 
   Kind kind;
-  bool unsigned_32 = false;  // whether the caller's type was that
-  Position start{};
-  double spelt = 0.0;                              // `start` as the caller wrote it, for a message
+  bool unsigned_32 = false;  // whether the caller's type was a 32-bit unsigned integer
+  Position start{};          // for a checked list, any fractional position that it has
+  double as_given = 0.0;     // `start` as the caller wrote it, for a message
   View<const std::byte> ids{nullptr, 0, 1, 0, 1};  // tokens x axes, with strides in bytes
 
   template <PositionNumber Number>

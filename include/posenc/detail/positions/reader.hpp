@@ -12,19 +12,21 @@
 
 namespace posenc::detail {
 
-/// How many axes an encoder's positions may have, besides one. They differ where the last sections
-/// are empty: those axes may be given, and are not used.
+/// An encoder takes positions with one axis, or with `used` to `declared` axes. The two differ if
+/// its last sections have no pairs: those axes may be given, and are ignored.
 struct AxisCount {
   int used = 1;
   int declared = 1;
 };
 
-/// The lowest and highest whole parts; inside out if there are no tokens.
+/// The lowest and highest whole parts. With no tokens, `lowest` is above `highest`, so that any
+/// test of the range passes.
 struct PositionBounds {
   std::int64_t lowest = position_limit;
   std::int64_t highest = -position_limit;
 };
 
+/// Positions that have been checked for a number of tokens, so reading them cannot fail.
 class PositionReader {
  public:
   /// How many tokens a list covers. A run has no length of its own.
@@ -100,11 +102,11 @@ class PositionReader {
 
   void require_whole(const char* call) const {
     if (tokens_ > 0 && list_.start.fraction != 0) {
-      fail(call, {"positions must be whole numbers, got ", list_.spelt});
+      fail(call, {"positions must be whole numbers, got ", list_.as_given});
     }
   }
 
-  /// For distances, which may be meant as negative.
+  /// Refuses unsigned distances that look like negative ones which have wrapped round.
   void require_signed(const char* call) const {
     if (list_.unsigned_32) refuse_negated_unsigned(call, bounds().highest);
   }
@@ -120,7 +122,8 @@ class PositionReader {
  private:
   using Kind = PositionList::Kind;
 
-  /// Leaves any one fractional position in `start` and `spelt`.
+  /// Checks the shape and every id. If some are fractional, it leaves one of them in `start` and
+  /// `as_given`, so that `require_whole` need not read the list again.
   POSENC_DETAIL_NOINLINE void check_list(const char* call, AxisCount wanted) {
     View<const std::byte>& ids = list_.ids;
     if (ids.cols != 1 && (ids.cols < wanted.used || ids.cols > wanted.declared)) {
@@ -137,34 +140,37 @@ class PositionReader {
         const Position position = list_.checked_id(call, token, axis);
         if (position.fraction == 0) continue;
         list_.start = position;
-        list_.spelt = list_.with_id(token, axis, [](auto id) { return static_cast<double>(id); });
+        list_.as_given =
+            list_.with_id(token, axis, [](auto id) { return static_cast<double>(id); });
       }
     }
     ids.cols = (std::min)(ids.cols, Index{wanted.used});
   }
 
-  /// The usual list, at the speed of memory. If it counts upwards, it becomes a run, which every
-  /// encoder is fastest on. Returns false if some id needs a closer look.
+  /// Checks the usual kind of list without a branch per id. If the list counts upwards by one, it
+  /// becomes a run, which every encoder is fastest on. Returns false if some id is so large that
+  /// the list must be checked one id at a time.
   bool check_dense_integers(const char* call) {
     const Position first = list_.checked_id(call, 0, 0);
     const bool ends_fit_a_run = list_.checked_id(call, tokens_ - 1, 0) == first.plus(tokens_ - 1);
     const bool wide = list_.id_bytes() == 8;
-    // Unsigned arithmetic on the ids' bits serves signed ones too.
+    // In a run, every ids[i] - first - i is 0. Unsigned arithmetic shows that for signed ids too.
     if (ends_fit_a_run &&
-        (wide ? merged<std::uint64_t>(0 - static_cast<std::uint64_t>(first.whole), 1)
-              : merged<std::uint32_t>(0 - static_cast<std::uint32_t>(first.whole), 1)) == 0) {
+        (wide ? or_of_ids<std::uint64_t>(0 - static_cast<std::uint64_t>(first.whole), 1)
+              : or_of_ids<std::uint32_t>(0 - static_cast<std::uint32_t>(first.whole), 1)) == 0) {
       list_.kind = Kind::Run;
       list_.start = first;
       return true;
     }
-    // Within ±2^61, adding 2^61 leaves the top two bits clear.
+    // Any 32-bit id is legal. A signed 64-bit one within ±2^61 has its top two bits clear once 2^61
+    // is added, and a legal unsigned one has them clear as it is.
     const std::uint64_t lift = list_.kind == Kind::Int64 ? position_limit / 2 : 0;
-    return !wide || merged<std::uint64_t>(lift, 0) < std::uint64_t{position_limit};
+    return !wide || or_of_ids<std::uint64_t>(lift, 0) < std::uint64_t{position_limit};
   }
 
   /// The bitwise or of `ids[i] + offset - i * slope`.
   template <class Bits>
-  [[nodiscard]] Bits merged(Bits offset, Bits slope) const {
+  [[nodiscard]] Bits or_of_ids(Bits offset, Bits slope) const {
     constexpr Index block = 32 / sizeof(Bits);  // a fixed length, which compilers vectorise at -O2
     const auto id = [bytes = list_.ids.data](Index token) {
       Bits bits = 0;

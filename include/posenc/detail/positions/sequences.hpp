@@ -1,4 +1,4 @@
-// The positions of a batch, which its sequences share or each have.
+// The positions of a batch, which are either shared by its sequences or listed for each of them.
 #pragma once
 
 #include <optional>

@@ -46,8 +46,8 @@ struct Indices {
   std::array<Index, 4> sizes{1, 1, 1, 1};
   std::array<Index, 4> strides{};
 
-  /// No gaps, and the last index runs fastest, or else the first. A product that wraps is refused
-  /// by `check_tensor`, on the sizes alone.
+  /// Sets strides that leave no gaps, with the last or the first index running fastest. A product
+  /// that wraps is refused by `check_tensor`, on the sizes alone.
   void make_dense(bool last_fastest) {
     std::size_t stride = 1;
     for (std::size_t i = 0; i < 4; ++i) {

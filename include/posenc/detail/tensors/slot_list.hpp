@@ -59,16 +59,18 @@ class SlotList {
     return id;
   }
 
-  /// With one bit per slot and no allocation: a window of the cache at a time, going from each
-  /// window to the lowest slot beyond it. Only the words that the slots fall in are cleared.
+  /// Finds a repeated slot with a bitmap on the stack, since the call must not allocate. Each pass
+  /// covers `per_pass` slots from `first` on, and the next starts at the lowest slot beyond those.
+  /// A pass reads the list twice: to clear only the words that its slots fall in, and to set their
+  /// bits.
   void check_distinct(const char* call, std::int64_t highest) const {
-    constexpr std::uint64_t window = tuning::slots_per_pass;
-    Scratch<std::uint64_t, window / 64> taken;
+    constexpr std::uint64_t per_pass = tuning::slots_per_pass;
+    Scratch<std::uint64_t, per_pass / 64> taken;
     for (std::int64_t first = 0, next = 0; first <= highest; first = next) {
       next = highest + 1;
       for (Index row = 0; row < size_; ++row) {
         const std::int64_t slot = (*this)[row];
-        if (slot - first >= std::int64_t{window}) {
+        if (slot - first >= std::int64_t{per_pass}) {
           next = (std::min)(next, slot);
         } else if (slot >= first) {
           taken[static_cast<Index>(slot - first) / 64] = 0;
@@ -77,7 +79,7 @@ class SlotList {
       for (Index row = 0; row < size_; ++row) {
         const std::int64_t slot = (*this)[row];
         const auto place = static_cast<std::uint64_t>(slot - first);
-        if (place >= window) continue;  // as are those below the window, and the skipped
+        if (place >= per_pass) continue;  // lower and skipped slots wrap round to here too
         std::uint64_t& word = taken[static_cast<Index>(place / 64)];
         const std::uint64_t bit = std::uint64_t{1} << place % 64;
         if ((word & bit) != 0) fail(call, {"slot ", slot, " is named twice, again by token ", row});

@@ -14,11 +14,13 @@ template <class T>
 concept OwnableThreads =
     Threads<T> && !std::is_reference_v<T> && std::is_constructible_v<std::remove_const_t<T>, T>;
 
-/// One that is kept inside the Executor, as the library's own adapters are.
+/// An adapter that is small enough to be kept inside the Executor, as the library's own adapters
+/// are.
 template <class T>
 concept PointerSized = std::is_trivially_copyable_v<T> && sizeof(T) <= sizeof(void*);
 
-/// A std::shared_ptr, but for one thing: it is a literal type, so `constexpr Executor serial{}` is.
+/// Counts references as std::shared_ptr does. That is no literal type, and would rule out
+/// `constexpr Executor serial{}`.
 class SharedAdapter {
  public:
   constexpr SharedAdapter() = default;
@@ -33,7 +35,7 @@ class SharedAdapter {
     if (owner_ != nullptr) release(owner_);
   }
 
-  /// For one that is still empty.
+  /// Moves the adapter to the heap, and owns it there. This object must still be empty.
   template <class T>
   ThreadsRef take(T&& adapter) {
     auto* holder = new Holder<std::remove_cvref_t<T>>(std::forward<T>(adapter));

@@ -30,7 +30,8 @@ POSENC_DETAIL_NOINLINE inline void run_in_parts(ThreadsRef threads, Index rows, 
   threads.run(static_cast<int>(divide_up(rows, share)), part);
 }
 
-/// Calls `work(range)` on ranges that cover the rows: directly, unless threads would pay.
+/// Calls `work(range)` on ranges that cover the rows. Work that is too small to gain from threads
+/// is one range, on the calling thread.
 template <class Work>
 void split_rows(ThreadsRef executor, Index rows, Index cols, const Work& work) {
   if (rows == 0 || cols == 0) return;

@@ -24,7 +24,7 @@ class ThreadsRef {
   template <Threads T>
   ThreadsRef(const T& threads) : object_(std::addressof(threads)), calls_(&calls_of<T>) {}
 
-  /// The same kind of object, at another address.
+  /// Refers to a copy of the object, as when an Executor that holds its adapter has been copied.
   [[nodiscard]] ThreadsRef moved_to(const void* object) const {
     ThreadsRef moved = *this;
     moved.object_ = object;
@@ -36,7 +36,7 @@ class ThreadsRef {
     return calls_ == nullptr ? 1 : calls_->concurrency(object_);
   }
 
-  /// Only if `concurrency()` is above 1.
+  /// Call this only if `concurrency()` is above 1.
   void run(int parts, FunctionRef<int> task) const { calls_->run(object_, parts, task); }
 
  private:
