@@ -9,8 +9,7 @@
 
 namespace posenc::detail {
 
-/// Computes anchors' angles into stack space: one anchor of many pairs, or many anchors of one
-/// pair.
+/// Computes angles on the stack: of many pairs at one anchor, or of one pair at many anchors.
 template <class C>
 class Anchors {
  public:

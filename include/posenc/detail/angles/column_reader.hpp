@@ -8,8 +8,8 @@
 
 namespace posenc::detail {
 
-/// Hands out tiles with one column of angles per pair. They are as tall as fits, since memory is
-/// read fastest in long stretches. Call `start` for some rows, then `read` until their pairs are
+/// Hands out tiles with one column of angles per pair. They are as tall as possible, since memory
+/// is read fastest in long stretches. Call `start` for some rows, then `read` until their pairs are
 /// done.
 template <class C>
 class AngleColumnReader {

@@ -1,5 +1,4 @@
-// The gradient of a looked-up bias: each score's gradient is added to the entry that the score
-// read.
+// The gradient of a looked-up bias: each score's gradient goes to the entry that it read.
 #pragma once
 
 #include <algorithm>

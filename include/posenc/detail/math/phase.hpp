@@ -46,9 +46,8 @@ class TurnRate {
  public:
   TurnRate() = default;
 
-  /// From radians per position, below 2^52 either way. The double is mantissa * 2^(exponent -
-  /// 1075), so the rate is the 192-bit product of the mantissa and 1/2π, shifted right by 1075 -
-  /// exponent.
+  /// From radians per position, within ±2^52. The double is mantissa * 2^(exponent - 1075), so the
+  /// rate is the 192-bit product of the mantissa and 1/2π, shifted right by 1075 - exponent.
   POSENC_DETAIL_COLD explicit TurnRate(const double& frequency) {
     constexpr std::uint64_t inverse_tau_high = 0x28BE'60DB'9391'054A;  // 2^128 / 2π
     constexpr std::uint64_t inverse_tau_low = 0x7F09'D5F4'7D4D'3770;

@@ -9,7 +9,7 @@
 ///         load the pairs, multiply, and store
 ///
 /// Prepared angles have no anchor, and are only loaded. A "vector of pairs" is what the layout
-/// moves at a time, and needs `angles_each` vectors of angles: 2 for split bfloat16, and else 1.
+/// moves at a time, and needs `angles_each` vectors of angles: 2 for split bfloat16, otherwise 1.
 ///
 /// With `Vectors` of 1 or 4, `pairs` is exactly that wide. With 2, it is anything between one
 /// vector and two, and the second ends where the pairs end. Then they overlap, which is harmless
