@@ -136,7 +136,7 @@ class Tower:
             model = build(config)
         assert model is not None
         for module in model.modules():
-            if "position_ids" in module._buffers and not hasattr(module, "position_embedding"):
+            if "position_ids" in module._buffers and not hasattr(module, "patch_embedding"):
                 fill_tables(model, module)
         layers = layers_of(model.memory_attention if config.model_type in HAVE_MEMORY else model)
         self.has_table = config.model_type not in HAVE_MEMORY and any(

@@ -85,6 +85,18 @@ TEST(Axial, PairsMayFormWithinGroups) {
                        row_of({-3, 2, 1, 4, -5, -8, -7, 6, 9}), 1e-6));
 }
 
+TEST(Axial, AGroupConvertsAsAHead) {
+  const Floats x = uniform(1, 8);
+  const auto converted = [](Floats row) {
+    convert_pairing(row.transpose(), 4, Pairing::Halves, Pairing::Interleaved);
+    return row;
+  };
+  const RoPE<float> grouped(8, Pairing::Halves, {.pairing_groups = 2});
+  EXPECT_TRUE(
+      same_bits(converted(applied(grouped, x, starting_at(9))),
+                applied(RoPE<float>(8, Pairing::Interleaved), converted(x), starting_at(9))));
+}
+
 TEST(Axial, RefusesOptionsThatContradict) {
   const Axes two = Axes::axial();
   const Scaling linear = LinearScaling{2};

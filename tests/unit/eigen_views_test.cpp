@@ -18,7 +18,7 @@ Columns numbered(Index rows, Index cols) {
 template <class ViewIn>
 void expect_elements(Index rows, Index cols, ViewIn view_in, const Floats& indices) {
   Columns m = numbered(rows, cols);
-  EXPECT_TRUE(same_bits(Floats(detail::trustworthy(view_in(m))), indices));
+  EXPECT_TRUE(same_bits(Floats(detail::with_true_strides(view_in(m))), indices));
   const LearnedPE<float> copied(view_in(m));
   EXPECT_TRUE(same_bits(copied.weights(), indices));
   if constexpr (detail::Writable<decltype(view_in(m))>) {  // otherwise a call on it is refused

@@ -10,17 +10,6 @@ namespace {
 
 static_assert(PositionEncoder<WindowBias<float>>);
 
-/// Cuts the work into many parts, and runs them backwards on the calling thread.
-struct ManyParts {
-  mutable int parts_run = 0;
-
-  [[nodiscard]] static int concurrency() { return 5; }
-
-  void run(int parts, Task task) const {
-    for (int part = parts - 1; part >= 0; --part, ++parts_run) task(part);
-  }
-};
-
 /// Where in a table the bias of a query and a key is, by their indices in the scores.
 using EntryOf = std::function<std::pair<Index, Index>(Index query, Index key)>;
 

@@ -59,14 +59,6 @@ class Scattered {
   std::vector<T> memory_;
 };
 
-/// Runs the parts backwards, so that any cut of the rows is tried.
-struct ManyParts {
-  static int concurrency() { return 5; }
-  static void run(int parts, Task task) {
-    while (parts > 0) task(--parts);
-  }
-};
-
 /// Positions that the batch shares or not, and the same spelt out for every row.
 struct BatchPositions {
   BatchPositions(Dice& dice, Index batch, Index tokens, Index axes = 1) {

@@ -1,6 +1,7 @@
 // Executors, and const encoders that threads share.
 #include <atomic>
 #include <cfenv>
+#include <chrono>
 #include <posenc/executors/eigen_thread_pool.hpp>
 #include <thread>
 
@@ -92,6 +93,26 @@ TEST(Threads, InsideThePoolDoNotWaitForEachOther) {
   done.Wait();
   EXPECT_EQ(inside, 1);
   EXPECT_EQ(ThreadPoolExecutor(pool).concurrency(), 2);
+}
+
+TEST(Threads, APoolThatFailsIsWaitedFor) {
+  struct FullAfterOne : Eigen::ThreadPool {
+    FullAfterOne() : Eigen::ThreadPool(3) {}
+
+    void Schedule(std::function<void()> work) override {
+      if (std::exchange(full, true)) throw std::bad_alloc();
+      Eigen::ThreadPool::Schedule(std::move(work));
+    }
+
+    bool full = false;
+  } pool;
+  std::atomic<int> ended{0};
+  const auto slow = [&](int /*part*/) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    ++ended;
+  };
+  EXPECT_THROW(ThreadPoolExecutor(pool).run(3, slow), std::bad_alloc);
+  EXPECT_EQ(ended, 1);
 }
 
 /// Flips flush-to-zero where we know how, and the rounding mode everywhere.

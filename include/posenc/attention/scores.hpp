@@ -46,8 +46,8 @@ RowMatrix<typename Encoder::Scalar> attention_scores(const Encoder& pe,
     detail::fail(call, {"q and k must have the same columns, got ", q_cols, " and ", k_cols});
   detail::require_finite(call, "scale", options.scale);
 
-  RowMatrix<T> queries = detail::trustworthy(q).template cast<T>();
-  RowMatrix<T> keys = detail::trustworthy(k).template cast<T>();
+  RowMatrix<T> queries = detail::with_true_strides(q).template cast<T>();
+  RowMatrix<T> keys = detail::with_true_strides(k).template cast<T>();
   encode_embeddings(pe, queries, q_positions);
   encode_embeddings(pe, keys, k_positions);
   if constexpr (detail::Acts<Encoder, ActsOn::QueriesAndKeys>) {

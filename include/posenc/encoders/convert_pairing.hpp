@@ -23,6 +23,7 @@ struct ConvertOptions {
 /// the same scores. This is the permutation between NeoX style and GPT-J style checkpoints.
 ///
 /// Convert the projection's bias and any per-channel query or key norm too, as column vectors.
+/// Under `RoPEOptions::pairing_groups`, pass the width of one group as `head_dim`.
 /// \param weights An Eigen matrix of (heads * head_dim) x inputs, whose rows are output channels,
 ///   as checkpoints store them. Its elements may be of any type, quantised ones included.
 /// \param head_dim The channels of one head.

@@ -109,8 +109,8 @@ class RelativeLogits {
     const auto from = detail::as_batch(detail::readable_data<C>(logits));
     detail::add_logits(
         call, map_for(call, owner),
-        detail::turned_to_logits(call, detail::Scores(call, to, q_positions, k_positions), from,
-                                 owner == LogitsOf::Keys, columns()),
+        detail::oriented_like_logits(call, detail::Scores(call, to, q_positions, k_positions), from,
+                                     owner == LogitsOf::Keys, columns()),
         from, executor);
   }
 
@@ -132,8 +132,8 @@ class RelativeLogits {
     const auto from = detail::as_batch(detail::readable_data<C>(d_scores));
     detail::add_logit_gradient(
         call, map_for(call, owner),
-        detail::turned_to_logits(call, detail::Scores(call, from, q_positions, k_positions), to,
-                                 owner == LogitsOf::Keys, columns()),
+        detail::oriented_like_logits(call, detail::Scores(call, from, q_positions, k_positions), to,
+                                     owner == LogitsOf::Keys, columns()),
         to, executor);
   }
 

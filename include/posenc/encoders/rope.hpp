@@ -87,8 +87,8 @@ class RoPE {
                 Heads heads = {}, detail::ThreadsRef executor = {}) const {
     const char* call = "RoPE::apply_to";
     const auto operand =
-        detail::from_into(call, shape(), or_own(heads), detail::readable_data<T>(source),
-                          detail::writable_destination<T>(call, destination));
+        detail::out_of_place(call, shape(), or_own(heads), detail::readable_data<T>(source),
+                             detail::writable_destination<T>(call, destination));
     const detail::PositionReader reader = checked_for(call, positions, operand);
     detail::rotate_into(Driver{shape(), angles_at(reader)}, executor, operand);
   }
@@ -120,7 +120,7 @@ class RoPE {
   void shift(X&& keys, Positions distances, Heads heads = {},
              detail::ThreadsRef executor = {}) const {
     const char* call = "RoPE::shift";
-    const detail::HeadShape& unscaled = tables_->shifted;
+    const detail::HeadShape& unscaled = tables_->shift_shape;
     const auto operand =
         detail::in_place(call, unscaled, or_own(heads), detail::writable_data<T>(call, keys));
     const detail::PositionReader reader =

@@ -58,7 +58,8 @@ class Rotation : public detail::RotationCalls<T, detail::PreparedAngles<detail::
   void rows(Index, Index) const&& = delete;  // the slice would outlive this temporary
 
   /// Takes the angles from tables of your own, as ONNX's RotaryEmbedding does with its `cos_cache`,
-  /// `sin_cache` and `position_ids`. It copies the rows, and allocates only to grow.
+  /// `sin_cache` and `position_ids`. It copies the rows, and allocates only to grow. The pairs
+  /// form over all the rotating channels, as if `RoPEOptions::pairing_groups` were 1.
   /// \param head_dim The channels of one head. The first 2 * pairs of them rotate.
   /// \param pairing Which two channels form a pair.
   /// \param cos,sin Matrices of positions x pairs, or tensors with one head. They are `double` for

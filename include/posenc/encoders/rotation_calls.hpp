@@ -52,8 +52,8 @@ class RotationCalls {
   void apply_to(const Source& source, Destination&& destination, Heads heads = {},
                 ThreadsRef executor = {}) const {
     const char* call = "Rotation::apply_to";
-    const auto operand = from_into(call, shape(call), or_own(heads), readable_data<T>(source),
-                                   writable_destination<T>(call, destination));
+    const auto operand = out_of_place(call, shape(call), or_own(heads), readable_data<T>(source),
+                                      writable_destination<T>(call, destination));
     prepared().require_rows(call, operand);
     rotate_into(driver(), executor, operand);
   }

@@ -11,6 +11,8 @@ namespace posenc {
 /// call has at most as many parts as the pool has threads.
 class ThreadPoolExecutor {
  public:
+  /// Borrows a pool.
+  /// \param pool The threads, which must outlive this object.
   explicit ThreadPoolExecutor(Eigen::ThreadPoolInterface& pool POSENC_DETAIL_LIFETIMEBOUND)
       : pool_(&pool) {}
 
@@ -19,12 +21,17 @@ class ThreadPoolExecutor {
     return pool_->CurrentThreadId() < 0 ? pool_->NumThreads() : 1;
   }
 
+  /// Calls `task(0)` to `task(parts - 1)`, and returns when all have ended.
+  /// \param parts How many parts there are, at least 1.
+  /// \param task What to do for each.
   void run(int parts, Task task) const {
     struct Shared {
       Task task;
       detail::Countdown others;
     } shared{task, detail::Countdown(parts - 1)};
-    for (int part = 1; part < parts; ++part) {
+    // If `Schedule` throws, the parts that it has taken still use this frame until they end.
+    detail::WaitAtExit waiting{shared.others, parts - 1};
+    for (int part = 1; part < parts; ++part, --waiting.unscheduled) {
       // Two words fit inside a std::function, so this does not allocate.
       pool_->Schedule([&shared, part] {
         shared.task(part);
@@ -32,7 +39,6 @@ class ThreadPoolExecutor {
       });
     }
     task(0);
-    shared.others.wait();
   }
 
  private:

@@ -46,7 +46,7 @@ TensorView<T> tensor(const DLTensor& dl, Layout layout) {
   }
   if (dl.strides == nullptr) indices.make_dense(true);
   void* data = dl.data == nullptr ? nullptr : static_cast<char*>(dl.data) + dl.byte_offset;
-  return {static_cast<T*>(data), indices.shape(layout), indices.steps(layout)};
+  return {static_cast<T*>(data), indices.shape(layout), indices.named_strides(layout)};
 }
 
 }  // namespace posenc

@@ -71,7 +71,7 @@ auto tensor(T* data, const Shape& shape, Layout layout) {
   detail::Indices indices{
       detail::Indices::reordered({shape.batch, shape.tokens, shape.heads, shape.dim}, layout)};
   indices.make_dense(true);
-  return posenc::tensor<Format>(data, shape, indices.steps(layout));
+  return posenc::tensor<Format>(data, shape, indices.named_strides(layout));
 }
 
 /// Makes a `TensorView` of an `Eigen::Tensor` or `Eigen::TensorMap` of either storage order.
@@ -92,7 +92,7 @@ auto tensor(X&& x, Layout layout) {
     indices.sizes[4 - rank + i] = x.dimensions()[i];
   }
   indices.make_dense(static_cast<int>(Plain::Layout) == Eigen::RowMajor);
-  return posenc::tensor<Format>(x.data(), indices.shape(layout), indices.steps(layout));
+  return posenc::tensor<Format>(x.data(), indices.shape(layout), indices.named_strides(layout));
 }
 
 }  // namespace posenc

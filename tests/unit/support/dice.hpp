@@ -89,6 +89,17 @@ class Dice {
   std::mt19937_64 random_;
 };
 
+/// Cuts the work into many parts, and runs them backwards on the calling thread.
+struct ManyParts {
+  mutable int parts_run = 0;
+
+  [[nodiscard]] static int concurrency() { return 5; }
+
+  void run(int parts, Task task) const {
+    for (int part = parts - 1; part >= 0; --part, ++parts_run) task(part);
+  }
+};
+
 inline std::uint64_t setting(const char* name, std::uint64_t otherwise) {
   const char* text = std::getenv(name);
   return text == nullptr ? otherwise : std::strtoull(text, nullptr, 10);

@@ -92,8 +92,8 @@ POSENC_DETAIL_NOINLINE void add_logits_in_tiles(const DistanceColumns& map, View
 /// Checks scores against their logits. If those belong to the keys, it transposes the scores, and
 /// the result's `queries` are then the keys' positions.
 template <class T, class U>
-Scores<T> turned_to_logits(const char* call, Scores<T> scores, const BatchView<U>& logits,
-                           bool per_key, Index columns) {
+Scores<T> oriented_like_logits(const char* call, Scores<T> scores, const BatchView<U>& logits,
+                               bool per_key, Index columns) {
   scores.require_whole(call);
   BatchView<T>& view = scores.view;
   if (per_key) {

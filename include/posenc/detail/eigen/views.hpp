@@ -70,7 +70,7 @@ StridedMap<T> map_of(const View<const T>& view) {
 /// x as a matrix expression that is safe to hand to Eigen. A view that misreports its strides (see
 /// addresses.hpp) would be misread there too, so it is replaced by a map with the true ones.
 template <class X>
-decltype(auto) trustworthy(const Eigen::DenseBase<X>& x) {
+decltype(auto) with_true_strides(const Eigen::DenseBase<X>& x) {
   if constexpr (Direct<X> && !knows_its_strides<X>()) {
     return map_of(view_of<const typename X::Scalar>(x.derived()));
   } else {

@@ -33,8 +33,8 @@ class Weights {
                   "Eigen::half and Eigen::bfloat16");
     Weights weights(call, matrix.rows(), matrix.cols());
     // Not cast(): g++ 12 warns falsely about its vectorised copy into a very small table.
-    weights.mutable_map(call) =
-        trustworthy(matrix).unaryExpr([](ScalarOf<Matrix> value) { return static_cast<T>(value); });
+    weights.mutable_map(call) = with_true_strides(matrix).unaryExpr(
+        [](ScalarOf<Matrix> value) { return static_cast<T>(value); });
     return weights;
   }
 

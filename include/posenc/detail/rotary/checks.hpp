@@ -49,8 +49,8 @@ POSENC_DETAIL_INLINE Operand<D, D> in_place(const char* call, const HeadShape& s
 /// The operand of `apply_to`. Each side is a View or a BatchView. Between a matrix and a tensor,
 /// the matrix's rows are the tensor's sequences one after another.
 template <template <class> class From, class S, template <class> class To, class D>
-Operand<S, D> from_into(const char* call, const HeadShape& shape, Heads heads,
-                        const From<const S>& source, const To<D>& destination) {
+Operand<S, D> out_of_place(const char* call, const HeadShape& shape, Heads heads,
+                           const From<const S>& source, const To<D>& destination) {
   constexpr bool from_matrix = std::is_same_v<From<S>, View<S>>;
   constexpr bool to_matrix = std::is_same_v<To<D>, View<D>>;
   const BatchView<const S> from = split_into_heads(call, shape, heads, source);
@@ -73,9 +73,9 @@ Operand<S, D> from_into(const char* call, const HeadShape& shape, Heads heads,
 
 /// The operand of `apply_to` into the slots of a paged cache.
 template <template <class> class From, class S, template <class> class Cache, class D>
-PagedOperand<S, D> from_into(const char* call, const HeadShape& shape, Heads heads,
-                             const From<const S>& source,
-                             const SlottedView<Cache<D>>& destination) {
+PagedOperand<S, D> out_of_place(const char* call, const HeadShape& shape, Heads heads,
+                                const From<const S>& source,
+                                const SlottedView<Cache<D>>& destination) {
   const BatchView<const S> from = split_into_heads(call, shape, heads, source);
   const BatchView<D> cache = split_into_heads(call, shape, heads, destination.cache);
   const Index source_heads = from.heads;

@@ -29,8 +29,8 @@ struct RoPETables {
     find_rotating_pairs(pairs_with_frequency, pairs, pairs_per_group, [this](Index pair) {
       return frequencies.per_pair[static_cast<std::size_t>(pair)] != 0.0;
     });
-    shifted = {head_dim, pairs, pairing, pairs_with_frequency, pairs_per_group};
-    shape = shifted;
+    shift_shape = {head_dim, pairs, pairing, pairs_with_frequency, pairs_per_group};
+    shape = shift_shape;
     if (frequencies.attention_factor != 1.0) shape.rotating = all_pairs;
   }
 
@@ -49,7 +49,7 @@ struct RoPETables {
   // A pair with a frequency of 0 is still, unless an attention factor has to scale it. `shift` does
   // not apply that factor, so it has a shape of its own.
   HeadShape shape;
-  HeadShape shifted;
+  HeadShape shift_shape;
 };
 
 }  // namespace posenc::detail

@@ -68,7 +68,7 @@ struct Indices {
     return {batch, tokens, heads, dim};
   }
 
-  [[nodiscard]] Strides steps(Layout layout) const {
+  [[nodiscard]] Strides named_strides(Layout layout) const {
     const auto [batch, token, head, channel] = reordered(strides, layout);
     return {batch, token, head, channel};
   }

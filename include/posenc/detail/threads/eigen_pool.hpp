@@ -51,4 +51,15 @@ class Countdown {
 #endif
 };
 
+/// Waits for the parts that were scheduled, however its scope is left.
+struct WaitAtExit {
+  Countdown& countdown;
+  int unscheduled;
+
+  ~WaitAtExit() {
+    for (; unscheduled > 0; --unscheduled) countdown.finish_one();
+    countdown.wait();
+  }
+};
+
 }  // namespace posenc::detail
