@@ -1,6 +1,7 @@
 // Everything else in posenc.hpp, and the thread adapters, from a program that opens the namespaces.
 #include <algorithm>
 #include <array>
+#include <concepts>
 #include <cstdint>
 #include <posenc/executors/eigen_thread_pool.hpp>
 #include <posenc/posenc.hpp>
@@ -358,6 +359,11 @@ static_assert(includes(OwnEncoder::acts_on, ActsOn::Scores));
 static_assert(!includes(NoPE<float>::acts_on, ActsOn::Scores));
 static_assert(bit_of(ActsOn::Scores) == static_cast<int>(ActsOn::Scores));
 
+static_assert(copyable<RoPE<float>> && copyable<SinusoidalPE<float>> && copyable<ALiBi<float>>);
+static_assert(copyable<LearnedPE<float>> && copyable<T5Bias<float>> && copyable<Positions>);
+static_assert(semiregular<Rotation<float>> && copyable<RotationRows<float>>);
+static_assert(semiregular<RoPEOptions> && semiregular<PositionBuilder> && semiregular<Executor>);
+
 using AnyEncoder = variant<NoPE<float>, RoPE<float>, OwnEncoder>;
 
 Table products(const Table& q, const Table& k) {
@@ -405,8 +411,7 @@ void swap_encoders() {
   }
 
   CHECK(check_offset_invariance(AnyEncoder(rope), original, original, 1000).max_drift < 1e-5);
-  // On zeros the score is 2 * scale * (position of q) * (position of k), which drifts most at the
-  // end.
+  // On zeros the score is the product of the two positions, which drifts most at the end.
   const Floats zero_queries = Floats::Zero(3, 8);
   const Floats zero_keys = Floats::Zero(2, 8);
   const OffsetInvariance drift =
@@ -436,7 +441,8 @@ class OwnExecutor {
 };
 
 // Each call that takes an executor is given one.
-void work_on(Executor executor) {
+template <class Threads>
+void work_on(const Threads& executor) {
   const Positions at = starting_at(0);
   const RoPE<float> rope(8, Pairing::Halves);
   Floats q = original;
@@ -447,6 +453,23 @@ void work_on(Executor executor) {
   rope.apply_to(q, k, at, Heads{}, executor);
   rope.shift(k, vector<int>{0, -1, -2}, Heads{}, executor);
   CHECK(agree(k, original));
+
+  // Each pair of calls cancels out.
+  const Rotation<float> rotation = rope.rotation(at, 3);
+  const RotationRows<float> slice = rotation.rows(0, 3);
+  rope.apply(q, at, Heads{}, executor);
+  rotation.backward(q, Heads{}, executor);
+  rotation.apply(q, Heads{}, executor);
+  slice.backward(q, Heads{}, executor);
+  slice.apply(q, Heads{}, executor);
+  rope.backward(q, at, Heads{}, executor);
+  rope.shift(q, 4, Heads{}, executor);
+  rope.shift(q, -4, Heads{}, executor);
+  CHECK(agree(q, original, 1e-5));
+  const Table turned = rotated(table_of(original), angles_at({0, 1, 2}, plain_frequencies(8)));
+  rotation.apply_to(original, q, Heads{}, executor);
+  slice.apply_to(original, k, Heads{}, executor);
+  CHECK(agree(q, turned) && agree(k, turned));
 
   const SinusoidalPE<float> waves(8);
   waves.fill(q, at, executor);
@@ -483,7 +506,10 @@ void use_threads() {
   const OwnExecutor own;
   share_work(own);
   CHECK(own.calls() >= 2);
+  work_on(Executor(own));
   ThreadPool pool(2);
+  const Executor stored = ThreadPoolExecutor(pool);
+  work_on(stored);
   share_work(ThreadPoolExecutor(pool));
 #ifdef _OPENMP
   share_work(OpenMPExecutor{});
