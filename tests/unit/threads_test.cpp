@@ -252,6 +252,24 @@ TEST(Threads, ATemporaryThatCannotMoveLastsForItsCall) {
   EXPECT_EQ(parts_run, 2);
 }
 
+TEST(Threads, MayComeFromWhatConvertsToAnExecutor) {
+  struct Engine {
+    int* parts_run;
+
+    operator Executor() const { return Adapter<std::array<char, 100>>(parts_run); }
+  };
+  int parts_run = 0;
+  const Engine engine{&parts_run};
+  const Executor stored = engine;
+  const RoPE<float> rope(128, Pairing::Halves);
+  Floats q = Floats::Zero(64, 4096);
+  Floats k = q;
+  rope.apply(q, starting_at(0), {}, engine);
+  rope.apply(q, starting_at(0), {}, std::cref(stored));
+  rope.encode_qk(q, k, starting_at(0), engine);
+  EXPECT_EQ(parts_run, 6);
+}
+
 TEST(Threads, ReachEveryCallWithoutADummyHeads) {
   const RoPE<float> rope(128, Pairing::Halves);
   const Positions at = starting_at(3);

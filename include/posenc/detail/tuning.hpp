@@ -35,9 +35,11 @@ inline constexpr Index elements_per_copy = 16384;
 inline constexpr Index min_column_tokens = 8;
 
 /// The angles of column-major data are made in tiles of this size. The taller a tile, the longer
-/// the stretches in which memory is read ("column-major"). Relative logits that have to be
-/// transposed use a tile of the same size ("DeBERTa's p2c").
+/// the stretches in which memory is read ("column-major").
 inline constexpr Index column_tile_bytes = 32768;
+
+/// Relative logits that have to be transposed are made in tiles of this size ("DeBERTa's p2c").
+inline constexpr Index logit_tile_bytes = 16384;
 
 /// From this many consecutive positions on, a column tile is computed directly, and not as rows
 /// that are then transposed ("column-major").

@@ -75,7 +75,7 @@ POSENC_DETAIL_NOINLINE void add_logits_in_tiles(const DistanceColumns& map, View
                                                 const PositionReader& rows,
                                                 const PositionReader& cols, View<D> scores) {
   constexpr Index height = tuning::transposed_side;
-  constexpr Index width = tuning::column_tile_bytes / height / Index{sizeof(Compute<D>)};
+  constexpr Index width = tuning::logit_tile_bytes / height / Index{sizeof(Compute<D>)};
   Scratch<Compute<D>, height * width> space;
   for (Index col = 0; col < scores.cols; col += width) {
     for (Index row = 0; row < scores.rows; row += height) {

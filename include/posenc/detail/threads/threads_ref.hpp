@@ -4,8 +4,13 @@
 #include <concepts>
 #include <memory>
 #include <type_traits>
+#include <utility>
 
 #include "posenc/detail/base/function_ref.hpp"
+
+namespace posenc {
+class Executor;
+}
 
 namespace posenc::detail {
 
@@ -15,6 +20,13 @@ concept Threads = requires(const std::remove_reference_t<T>& threads, FunctionRe
   threads.run(1, task);
 };
 
+class ThreadsRef;
+
+/// Such as `std::cref(executor)`.
+template <class T, class Plain = std::remove_cvref_t<T>>
+concept ConvertsToExecutor = !std::same_as<Plain, ThreadsRef> && !Threads<T> &&
+                             !std::derived_from<Plain, Executor> && std::convertible_to<T, Executor>;
+
 /// The last parameter of a call. It takes an `Executor`, or anything that one is made from, and
 /// only borrows it. So a call neither copies an adapter nor allocates.
 class ThreadsRef {
@@ -23,6 +35,15 @@ class ThreadsRef {
 
   template <Threads T>
   ThreadsRef(const T& threads) : object_(std::addressof(threads)), calls_(&calls_of<T>) {}
+
+  /// The converted executor is kept in a default argument, which lives until the caller's statement
+  /// ends, and so for the whole call.
+  template <ConvertsToExecutor T, class Kept = Executor>
+  ThreadsRef(T&& source, Kept&& kept = Kept{}) {
+    const Kept converted = std::forward<T>(source);
+    kept = converted;
+    *this = kept.operator ThreadsRef();
+  }
 
   /// Refers to a copy of the object, as when an Executor that holds its adapter has been copied.
   [[nodiscard]] ThreadsRef moved_to(const void* object) const {
