@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -21,7 +22,13 @@ POSENC_DETAIL_COLD inline void check_rope_options(const RoPEOptions& options, In
          {"pairing_groups must divide the ", pairs, " pairs, got ", options.pairing_groups});
   }
   const Scaling& scaling = options.scaling;
-  if (scaling.get<ProportionalScaling>() != nullptr && 2 * pairs != head_dim) {
+  const auto is_proportional = [](const Scaling& one) {
+    return one.get<ProportionalScaling>() != nullptr;
+  };
+  const bool proportional =
+      is_proportional(scaling) ||
+      std::any_of(options.axis_scalings.begin(), options.axis_scalings.end(), is_proportional);
+  if (proportional && 2 * pairs != head_dim) {
     fail("RoPE", {"ProportionalScaling pairs the whole head of ", head_dim,
                   ", so set its fraction instead of rotary_dim ", 2 * pairs});
   }
