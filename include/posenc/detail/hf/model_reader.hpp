@@ -55,7 +55,7 @@ inline void add_rotating_layers(const Scope& scope, const Blocks& blocks,
       found->second = model.rotating_layer(scope.object.source(), std::move(rotary), leading);
     }
     model.layers[index] = found->second;
-    if (is_axial_layout(scope.family().layout))
+    if (found->second.rope && is_axial_layout(scope.family().layout))
       model.layers[index].grid = read_grid_options(scope, index);
   }
 }
