@@ -85,6 +85,13 @@ inline double yarn_magnitude(double factor, double k) {
   return 1.0 + 0.1 * k * std::log((std::max)(factor, 1.0));
 }
 
+/// The attention factor that YaRN has where none is given.
+inline double default_attention_factor(const YarnScaling& yarn) {
+  const auto m = [&](double k) { return yarn_magnitude(yarn.factor, k); };
+  const bool both_set = yarn.mscale != 0.0 && yarn.mscale_all_dim != 0.0;
+  return both_set ? m(yarn.mscale) / m(yarn.mscale_all_dim) : m(1.0);
+}
+
 inline void check_yarn(const YarnScaling& yarn, const Unscaled& unscaled) {
   const char* call = "YarnScaling";
   require_above(call, "base", unscaled.base, 1.0);
@@ -126,10 +133,9 @@ inline Frequencies scaled_frequencies(const YarnScaling& yarn, const Unscaled& u
     frequency *= 1.0 - slowed + slowed / yarn.factor;
   }
 
-  const auto m = [&](double k) { return yarn_magnitude(yarn.factor, k); };
-  const bool both_set = yarn.mscale != 0.0 && yarn.mscale_all_dim != 0.0;
-  result.attention_factor = both_set ? m(yarn.mscale) / m(yarn.mscale_all_dim) : m(1.0);
-  result.softmax_scale_factor = m(yarn.mscale_all_dim) * m(yarn.mscale_all_dim);
+  const double all_dim = yarn_magnitude(yarn.factor, yarn.mscale_all_dim);
+  result.attention_factor = default_attention_factor(yarn);
+  result.softmax_scale_factor = all_dim * all_dim;
   if (yarn.attention_factor) {
     require_positive("YarnScaling", "attention_factor", *yarn.attention_factor);
     result.attention_factor = *yarn.attention_factor;

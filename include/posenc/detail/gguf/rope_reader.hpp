@@ -6,7 +6,6 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <numeric>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -223,11 +222,7 @@ class RopeReader {
       rotary.pairing = Pairing::Halves;
     }
     if (sections.size() == 4 && sections[3] == 0) sections.pop_back();
-    if (const int total = std::accumulate(sections.begin(), sections.end(), 0);
-        total != rotated_ / 2) {
-      written.fail({written ? "" : "is missing, and its default ", "adds up to ", total, ", but ",
-                    rotated_ / 2, " pairs rotate"});
-    }
+    check_section_total(written, sections, rotated_ / 2);
     if (layout == AxisLayout::Alternating && sections.size() == 4) {
       written.fail({"must end in 0, since three axes take turns"});
     }

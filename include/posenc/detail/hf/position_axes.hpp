@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <numeric>
 #include <vector>
 
 #include "posenc/detail/hf/block.hpp"
@@ -36,10 +35,7 @@ inline std::vector<int> read_sections(const Scope& scope, const Field& written, 
       sections[axis] = static_cast<int>(written.item(axis).whole(0, max_width));
     }
   }
-  if (const int total = std::accumulate(sections.begin(), sections.end(), 0); total != pairs) {
-    written.fail({written ? "" : "is missing, and its default ", "adds up to ", total, ", but ",
-                  pairs, " pairs rotate"});
-  }
+  check_section_total(written, sections, pairs);
   return sections;
 }
 

@@ -40,7 +40,7 @@ inline void refuse_unread_bases(const Scope& scope, double base) {
 inline double read_base(const Layers& layers, const Blocks& blocks, Block& block) {
   const Scope& scope = layers.scope;
   const Family& family = scope.family();
-  const LayerRule* rule = scope.family().rule_for(layers.type);
+  const LayerRule* rule = family.rule_for(layers.type);
   const Field in_block = block.take("rope_theta");
   if (family.reads_layer_bases && scope["layer_rope_theta"]) {
     return layers.shared_entry(scope["layer_rope_theta"]).positive();

@@ -108,9 +108,8 @@ class SchemeReader {
                      .mscale_all_dim = nonzero_or(block_.take("mscale_all_dim"), 0.0),
                      .attention_factor = optional_positive(block_.take("attention_factor"))};
     if (!yarn.attention_factor && scope_.family().yarn_keeps_magnitude) yarn.attention_factor = 1.0;
-    const auto m = [&](double k) { return yarn_magnitude(yarn.factor, k); };
     const bool has_mscales = yarn.mscale > 0.0 && yarn.mscale_all_dim > 0.0;
-    const double magnitude = has_mscales ? m(yarn.mscale) / m(yarn.mscale_all_dim) : m(1.0);
+    const double magnitude = default_attention_factor(yarn);
     // The YaRN authors' code and vLLM multiply the magnitude by this key. transformers drops it.
     if (!yarn.attention_factor && block_.take("attn_factor")) {
       yarn.attention_factor = block_.take("attn_factor").positive() * magnitude;

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <numeric>
 #include <optional>
+#include <vector>
 
 #include "posenc/core/pairing.hpp"
 #include "posenc/detail/base/index.hpp"
@@ -24,6 +26,15 @@ inline Frequencies checked_frequencies(const Origin& origin, const Rotary& rotar
     check_pairing("RoPE", rotary.pairing);
     return compute_frequencies(rotary.head_dim, rotary.options, length);
   });
+}
+
+/// `written` is the file's key for the sections. Where the file lacks it, they are the default.
+template <class Key>
+void check_section_total(const Key& written, const std::vector<int>& sections, Index pairs) {
+  if (const int total = std::accumulate(sections.begin(), sections.end(), 0); total != pairs) {
+    written.fail({written ? "" : "is missing, and its default ", "adds up to ", total, ", but ",
+                  pairs, " pairs rotate"});
+  }
 }
 
 /// Whether two RoPEs give the same results, however their options are spelt. A scaling that depends
