@@ -14,7 +14,7 @@ inline double clamp_to_unit(double value) { return std::clamp(value, 0.0, 1.0); 
 
 inline Frequencies slowed_by(const char* call, const char* name, const std::vector<double>& listed,
                              const Unscaled& unscaled) {
-  const std::vector<double> factors = unscaled.share_of(call, name, listed);
+  const std::vector<double> factors = unscaled.own_entries(call, name, listed);
   Frequencies result = unscaled.plain();
   for (std::size_t pair = 0; pair < factors.size(); ++pair) {
     require_positive(call, name, factors[pair]);
@@ -225,7 +225,7 @@ inline const char* scheme_name(const CustomFrequencies& /*scheme*/) { return "cu
 
 inline Frequencies scaled_frequencies(const CustomFrequencies& own, const Unscaled& unscaled) {
   require_positive("CustomFrequencies", "attention_factor", own.attention_factor);
-  return {.per_pair = unscaled.share_of("CustomFrequencies", "frequencies", own.frequencies),
+  return {.per_pair = unscaled.own_entries("CustomFrequencies", "frequencies", own.frequencies),
           .attention_factor = own.attention_factor};
 }
 

@@ -41,18 +41,19 @@ struct Unscaled {
   AxisOfHead part{};
 
   /// These pairs' entries of a list that has one for each pair.
-  [[nodiscard]] std::vector<double> share_of(const char* call, const char* name,
-                                             const std::vector<double>& list) const {
+  [[nodiscard]] std::vector<double> own_entries(const char* call, const char* name,
+                                                const std::vector<double>& list) const {
     const Index listed = part.pair_axes.empty() ? pairs : std::ssize(part.pair_axes);
     if (std::ssize(list) != listed) {
       fail(call,
            {name, " must hold one value for each of the ", listed, " pairs, got ", list.size()});
     }
-    std::vector<double> share(static_cast<std::size_t>(pairs));
+    std::vector<double> entries(static_cast<std::size_t>(pairs));
     for (std::size_t pair = 0, taken = 0; pair < list.size(); ++pair) {
-      if (part.pair_axes.empty() || part.pair_axes[pair] == part.axis) share[taken++] = list[pair];
+      if (part.pair_axes.empty() || part.pair_axes[pair] == part.axis)
+        entries[taken++] = list[pair];
     }
-    return share;
+    return entries;
   }
 
   [[nodiscard]] Frequencies plain() const { return with_base(base); }

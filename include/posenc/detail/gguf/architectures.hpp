@@ -39,13 +39,10 @@ inline constexpr Architecture architectures[] = {
      "llama-embed minicpm nanbeige olmo xverse",
      "llama", permuted},
     {"apertus bailingmoe2 bitnet codeshell cogvlm dbrx deepseek2-ocr dots1 dream eurobert exaone "
-     "falcon falcon-h1 "
-     "gemma gptneox grok grovemoe hrm_text hunyuan-dense hunyuan-moe hy_v3 jais2 "
-     "jina-bert-v3 "
-     "k2-horizon lfm2 lfm2moe llada-moe minimax-m2 nemotron nomic-bert nomic-bert-moe olmoe "
-     "openelm "
-     "orion pangu-embedded phi2 phi3 phimoe plamo plamo2 qwen qwen2 qwen2moe qwen3 qwen3moe rnd1 "
-     "seed_oss spark2_5 stablelm starcoder2 talkie vllm-decision2 zaya1",
+     "falcon falcon-h1 gemma gptneox grok grovemoe hrm_text hunyuan-dense hunyuan-moe hy_v3 jais2 "
+     "jina-bert-v3 k2-horizon lfm2 lfm2moe llada-moe minimax-m2 nemotron nomic-bert nomic-bert-moe "
+     "olmoe openelm orion pangu-embedded phi2 phi3 phimoe plamo plamo2 qwen qwen2 qwen2moe qwen3 "
+     "qwen3moe rnd1 seed_oss spark2_5 stablelm starcoder2 talkie vllm-decision2 zaya1",
      "llama"},
     {"bailingmoe chatglm command-r ernie4_5 ernie4_5-moe maincoder moshi neo-bert pockettts "
      "tiny-voca",

@@ -55,7 +55,7 @@ class Bytes {
   }
 
   /// Goes to a place that the header has been checked to point at.
-  void revisit(std::uint64_t offset) {
+  void seek_to_value(std::uint64_t offset) {
     in_header_ = false;
     seek(offset);
   }

@@ -134,7 +134,7 @@ class Value {
             entry_->type->name});
     }
     bytes_->now_reading(shown_name(key_));
-    bytes_->revisit(entry_->offset);
+    bytes_->seek_to_value(entry_->offset);
   }
 
   [[nodiscard]] double next() const {

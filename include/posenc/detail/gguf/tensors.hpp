@@ -87,7 +87,7 @@ inline std::vector<double> read_factors(Bytes& bytes, const TensorInfo& info,
   if (info.values == 0 || info.values > max_width / 2) {
     bytes.fail({"must hold from 1 to ", max_width / 2, " factors, got ", info.values});
   }
-  bytes.revisit(data_start + info.offset);
+  bytes.seek_to_value(data_start + info.offset);
   std::vector<double> factors(static_cast<std::size_t>(info.values));
   for (double& factor : factors) {
     factor = bytes.real(4);

@@ -35,7 +35,7 @@ inline bool molmo_scales(const Layers& layers) {
 
 inline void apply_nomic_keys(const Scope& scope, Index head_dim, RoPEOptions& options) {
   if (const Field fraction = scope["rotary_emb_fraction"]) {
-    options.rotary_dim = share_of(head_dim, fraction_in(fraction));
+    options.rotary_dim = fraction_of(head_dim, fraction_in(fraction));
   }
   if (const Field decay = scope["rotary_emb_scale_base"]) {
     decay.refuse({"which adds xPos's decay to the rotation"});

@@ -37,7 +37,8 @@ class LayerPlan {
  private:
   /// A list may go on past the last layer, for those that predict further tokens.
   [[nodiscard]] Field entry(const Field& list, std::size_t layer) const {
-    list.expect(layers_in(list) >= count_, joined({"a list of ", count_, ", one for each layer"}));
+    list.expect(checked_layer_count(list) >= count_,
+                joined({"a list of ", count_, ", one for each layer"}));
     return list.item(layer);
   }
 

@@ -34,7 +34,7 @@ inline std::string listed(const Names& names) {
 }
 
 /// The length of a list with an entry for each layer.
-inline std::size_t layers_in(const Field& list) {
+inline std::size_t checked_layer_count(const Field& list) {
   list.expect(list.size() <= max_layers, joined({"a list of at most ", max_layers, " layers"}));
   return list.size();
 }
@@ -42,7 +42,7 @@ inline std::size_t layers_in(const Field& list) {
 /// Whether a list of layer numbers, which may be absent, has this one.
 inline bool lists_layer(const Field& list, std::size_t layer) {
   if (!list) return false;
-  layers_in(list);
+  checked_layer_count(list);
   return list.has_number(static_cast<double>(layer));
 }
 
@@ -57,7 +57,7 @@ inline std::size_t layer_count(const Scope& scope) {
       scope.speaks(Dialect::Longcat) && !count && halves) {
     return (within_limit(halves) + 1) / 2;
   }
-  if (!count && types && layers_in(types) > 0) return types.size();
+  if (!count && types && checked_layer_count(types) > 0) return types.size();
   if (!count && scope.model->layers != 0) return static_cast<std::size_t>(scope.model->layers);
   if (!scope.speaks(Dialect::Hrm) || scope["num_layers_per_stack"]) return within_limit(count);
 
@@ -78,7 +78,8 @@ inline bool has_window(const Scope& scope) { return !scope["sliding_window"].is_
 inline Names written_layer_types(const Scope& scope) {
   const Field list = scope["layer_types"];
   Names names;
-  for (std::size_t i = 0; list && i < layers_in(list); ++i) names.push_back(list.item(i).text());
+  for (std::size_t i = 0; list && i < checked_layer_count(list); ++i)
+    names.push_back(list.item(i).text());
   std::sort(names.begin(), names.end());
   names.erase(std::unique(names.begin(), names.end()), names.end());
   return names;
@@ -100,7 +101,7 @@ struct Layers {
   /// The entry of a per-layer list that these layers share. Zeros mark layers without RoPE.
   [[nodiscard]] Field shared_entry(const Field& list) const {
     Field shared(list.source(), nullptr);
-    for (std::size_t i = 0; i < layers_in(list); ++i) {
+    for (std::size_t i = 0; i < checked_layer_count(list); ++i) {
       const Field entry = list.item(i);
       if (!may_include(i) || entry.number() == 0.0) continue;
       if (!shared) shared = entry;

@@ -14,7 +14,10 @@ namespace posenc::detail::models::hf {
 /// SAM 3's global layers squeeze the whole image into the coordinates of one window.
 inline double sam3_step(const Scope& scope, std::size_t layer) {
   const Field global_layers = scope["global_attn_indexes"];
-  if (global_layers ? !lists_layer(global_layers, layer) : layer % 8 != 7 || layer > 31) return 1.0;
+  // By default they are layers 7, 15, 23 and 31.
+  const bool is_global =
+      global_layers ? lists_layer(global_layers, layer) : layer < 32 && layer % 8 == 7;
+  if (!is_global) return 1.0;
   const Index patches =
       size_or(scope["image_size"], 1008, max_width) / size_or(scope["patch_size"], 14, max_width);
   scope["patch_size"].expect(patches > 0, "at most image_size");

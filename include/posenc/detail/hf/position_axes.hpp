@@ -40,7 +40,7 @@ inline std::vector<int> read_sections(const Scope& scope, const Field& written, 
 }
 
 /// The first `count` pairs take axes `first` and `first + 1` in turn; the rest take axis 0.
-inline Axes two_in_turn(Index pairs, Index count, int first) {
+inline Axes alternating_rows_and_columns(Index pairs, Index count, int first) {
   std::vector<int> axes(static_cast<std::size_t>(pairs), 0);
   for (int pair = 0; pair < count; ++pair) axes[static_cast<std::size_t>(pair)] = first + pair % 2;
   return Axes::of_pairs(axes);
@@ -52,7 +52,7 @@ inline Axes axial_axes(AxisLayout layout, Index pairs) {
   if (layout == AxisLayout::AxialWithTime)
     return Axes::axial(std::vector<int>(3, static_cast<int>(pairs / 3)));
   const bool take_turns =
-      layout == AxisLayout::AxialRowThenColumn || layout == AxisLayout::AxialColumnThenRow;
+      layout == AxisLayout::AxialAlternating || layout == AxisLayout::AxialAlternatingColumnFirst;
   return take_turns ? Axes::axial_alternating() : Axes::axial();
 }
 
@@ -66,7 +66,9 @@ inline void lay_out_axial(const Scope& scope, Index pairs, RoPEOptions& options)
   if (axes == 3) options.rotary_dim = pairs / 3 * 6;
   options.axes = axial_axes(layout, pairs);
   options.pairing_groups = scope.family().pairing_groups;
-  if (layout != AxisLayout::AxialColumnFirst && layout != AxisLayout::AxialColumnThenRow) return;
+  const bool column_first =
+      layout == AxisLayout::AxialColumnFirst || layout == AxisLayout::AxialAlternatingColumnFirst;
+  if (!column_first) return;
 
   // Callers give every tower (row, column), so the two axes change places here instead.
   const Frequencies frequencies =
@@ -80,14 +82,14 @@ inline void lay_out_axial(const Scope& scope, Index pairs, RoPEOptions& options)
 inline Axes read_axes(const Scope& scope, Block& block, Index pairs) {
   const AxisLayout layout = read_layout(scope, block);
   if (layout == AxisLayout::OneAxis) return {};
-  if (layout == AxisLayout::RowColumn) return two_in_turn(pairs, pairs, 0);
+  if (layout == AxisLayout::RowColumn) return alternating_rows_and_columns(pairs, pairs, 0);
 
   const Field written = block.take("mrope_section");
   const std::vector<int> sections = read_sections(scope, written, pairs);
   if (layout == AxisLayout::Blocked) return Axes::blocked(sections);
   if (layout == AxisLayout::Alternating) return Axes::alternating(sections);
   if (sections[0] != sections[1]) written.fail({"must give rows and columns equal sections"});
-  return two_in_turn(pairs, sections[0] + sections[1], 1);
+  return alternating_rows_and_columns(pairs, sections[0] + sections[1], 1);
 }
 
 /// Call it once the other options are known.

@@ -48,7 +48,7 @@ inline double fraction_in(const Field& field) {
   return field.number();
 }
 
-inline Index share_of(Index head_dim, double fraction) {
+inline Index fraction_of(Index head_dim, double fraction) {
   return static_cast<Index>(static_cast<double>(head_dim) * fraction);
 }
 
@@ -65,7 +65,7 @@ inline Index model_head_dim(const Scope& scope) {
     const Field fraction = scope["partial_rotary_factor"];
     const double usual =
         static_cast<double>(scope.model->head_dim) / (scope.model->leading + scope.model->head_dim);
-    return share_of(tailed_head_dim(scope), fraction ? fraction_in(fraction) : usual);
+    return fraction_of(tailed_head_dim(scope), fraction ? fraction_in(fraction) : usual);
   }
   // transformers derives a head_dim that is written as null, even where it has a default.
   const bool derived = scope.model->head_dim == split || (written.is_null() && !is_sliced(scope));
@@ -110,7 +110,7 @@ inline std::vector<Field> overrides_by_layer(const Scope& scope, std::size_t lay
 inline Index overridden_head_dim(const Layers& layers, Index usual) {
   const Scope& scope = layers.scope;
   const Field types = scope["layer_types"];
-  const std::size_t listed = types ? layers_in(types) : 0;
+  const std::size_t listed = types ? checked_layer_count(types) : 0;
   const std::vector<Field> overrides =
       overrides_by_layer(scope, layers.index ? layer_count(scope) : listed);
   Index shared = 0;
@@ -177,7 +177,7 @@ inline void refuse_unread_widths(const Scope& scope, Index head_dim, Index rotar
     const Field unread = scope[key];
     if (!unread) continue;
     const bool is_width = std::string_view(key) == "rotary_dim";
-    if ((is_width ? width_in(unread) : share_of(head_dim, fraction_in(unread))) != rotary_dim) {
+    if ((is_width ? width_in(unread) : fraction_of(head_dim, fraction_in(unread))) != rotary_dim) {
       unread.refuse({"but this model's code passes over it and rotates ", rotary_dim,
                      " channels (to apply it, write partial_rotary_factor in rope_parameters)"});
     }
@@ -187,12 +187,12 @@ inline void refuse_unread_widths(const Scope& scope, Index head_dim, Index rotar
 /// A slice turns whole. Some configs also state it as a share of the head.
 inline void check_slice_fraction(const Scope& scope, const Field& fraction, Index slice) {
   if (!fraction || fraction.is(1)) return;
-  const auto is_share_of = [&](Index head) {
-    return share_of(head, fraction_in(fraction)) == slice;
+  const auto is_fraction_of = [&](Index head) {
+    return fraction_of(head, fraction_in(fraction)) == slice;
   };
   const Field rest = scope["qk_nope_head_dim"];
-  if (rest && is_share_of(slice + width_in(rest))) return;
-  if (scope["head_dim"] && is_share_of(width_in(scope["head_dim"]))) return;
+  if (rest && is_fraction_of(slice + width_in(rest))) return;
+  if (scope["head_dim"] && is_fraction_of(width_in(scope["head_dim"]))) return;
   fraction.refuse({"but latent attention rotates all ", slice, " channels of its slice"});
 }
 
@@ -217,15 +217,15 @@ inline Index read_rotary_dim(const Scope& scope, Index head_dim, const Field& fr
     cause = width;
     rotary_dim = width ? width_in(width) : scope.family().rotary_dim;
   } else if (fraction) {
-    rotary_dim = share_of(head_dim, fraction_in(fraction));
+    rotary_dim = fraction_of(head_dim, fraction_in(fraction));
     if (default_fraction == whole && rotary_dim != head_dim) {
       fraction.refuse({"but this model's code rotates whole heads"});
     }
   } else if (default_fraction != whole) {
-    rotary_dim = share_of(head_dim, default_fraction);
+    rotary_dim = fraction_of(head_dim, default_fraction);
   }
   if (width && fraction && scope.is_listed() && scope.family().reads_rotary_dim &&
-      width_in(width) != share_of(head_dim, fraction_in(fraction))) {
+      width_in(width) != fraction_of(head_dim, fraction_in(fraction))) {
     width.fail({"is ", width.shown(), " of ", head_dim, " channels, but ", fraction.path(), " is ",
                 fraction.shown(), "; remove the one that the weights were not trained with"});
   }

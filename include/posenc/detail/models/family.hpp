@@ -15,16 +15,16 @@ namespace posenc::detail::models {
 /// Which position axis turns each pair.
 enum class AxisLayout {
   OneAxis,
-  Blocked,             ///< t t h h w w
-  Alternating,         ///< t h w t h w
-  SpaceThenTime,       ///< h w h w t t, from sections in the order h, w, t
-  RowColumn,           ///< h w h w h w
-  Axial,               ///< h h h w w w, each axis over the whole range of frequencies
-  AxialStaggered,      ///< The same, with Pixtral's frequencies.
-  AxialColumnFirst,    ///< w w w h h h
-  AxialWithTime,       ///< t t h h w w, in equal thirds of a head
-  AxialRowThenColumn,  ///< h w h w h w, each axis over the whole range of frequencies
-  AxialColumnThenRow,  ///< w h w h w h, likewise
+  Blocked,                      ///< t t h h w w
+  Alternating,                  ///< t h w t h w
+  SpaceThenTime,                ///< h w h w t t, from sections in the order h, w, t
+  RowColumn,                    ///< h w h w h w
+  Axial,                        ///< h h h w w w, each axis over the whole range of frequencies
+  AxialStaggered,               ///< The same, with Pixtral's frequencies.
+  AxialColumnFirst,             ///< w w w h h h
+  AxialWithTime,                ///< t t h h w w, in equal thirds of a head
+  AxialAlternating,             ///< h w h w h w, each axis over the whole range of frequencies
+  AxialAlternatingColumnFirst,  ///< w h w h w h, likewise
 };
 
 /// These are the layouts of vision towers.

@@ -307,7 +307,7 @@ inline constexpr ModelType rotary_types[] = {
                         Halves,         1e4, 12, 1280,  10, split,   32768, whole, derived},
   {"vaultgemma",        Halves,         1e4, 26, 2304,   8,   256,    8192, whole, plain},
   {"video_llama_3_vision",
-                        Halves,         1e4, 12,  768,  12, split,       0, whole, llama3_vit},
+                        Halves,         1e4, 12,  768,  12, split,       0, whole, video_llama_vit},
   {"voxtral_realtime_encoder",
                         Halves,         1e4, 32, 1280,  32,    64,    1500, whole, plain},
   {"voxtral_realtime_text",

@@ -7,7 +7,7 @@ namespace posenc::detail::models::families {
 
 inline constexpr Note resized_table{
     "position_embedding", "The tower also adds a learned table, which it fits to each image."};
-inline constexpr Note tile_table{
+inline constexpr Note class_last_table{
     "position_embedding",
     "The tower also adds a learned table, with one row per patch and then the class token's."};
 inline constexpr Note axis_tables{
@@ -41,7 +41,7 @@ constexpr Family tower(AxisLayout layout, PatchGrid grid, Note note = {}, int fi
 inline constexpr Family vision = tower(AxisLayout::Axial, merged);
 inline constexpr Family vision_table = tower(AxisLayout::Axial, merged, resized_table);
 inline constexpr Family paddle_vit = tower(AxisLayout::Axial, {}, resized_table);
-inline constexpr Family llama3_vit = tower(AxisLayout::Axial, {}, merge_sizes);
+inline constexpr Family video_llama_vit = tower(AxisLayout::Axial, {}, merge_sizes);
 inline constexpr Family mlcd = tower(AxisLayout::Axial, {.tokens_before = 1}, class_angles);
 inline constexpr Family class_vit =
     tower(AxisLayout::Axial, {.merges = true, .tokens_before = 1}, class_angles);
@@ -74,11 +74,11 @@ inline constexpr Family sapiens = dinov3_with(8, false);
 inline constexpr Family llama4_vit{.layout = AxisLayout::AxialColumnFirst,
                                    .grid = {.tokens_after = 1},
                                    .first_position = 1,
-                                   .notes = {tile_table},
+                                   .notes = {class_last_table},
                                    .head_dim_keys = {}};
 inline constexpr Family gemma4_vit{
     .layout = AxisLayout::AxialColumnFirst, .pairing_groups = 2, .notes = {axis_tables}};
-inline constexpr Family kimi_vit{.layout = AxisLayout::AxialColumnThenRow,
+inline constexpr Family kimi_vit{.layout = AxisLayout::AxialAlternatingColumnFirst,
                                  .notes = {resized_table},
                                  .layers_keys = {"num_hidden_layers", "vt_num_hidden_layers"},
                                  .hidden_keys = {"hidden_size", "vt_hidden_size"},
@@ -96,7 +96,7 @@ inline constexpr Family sam3_vit{.layout = AxisLayout::AxialColumnFirst,
                                  .dialect = Dialect::Sam3,
                                  .head_dim_keys = {}};
 /// It rotates the projection's whole output as one head, before it splits the heads.
-inline constexpr Family loftr{.layout = AxisLayout::AxialRowThenColumn,
+inline constexpr Family loftr{.layout = AxisLayout::AxialAlternating,
                               .first_position = 1,
                               .dialect = Dialect::Loftr,
                               .layers_keys = {"num_attention_layers"},
