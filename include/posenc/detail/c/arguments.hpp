@@ -12,7 +12,7 @@
 
 namespace posenc::detail::c {
 
-/// A value there comes from a later header, or from a struct that was not cleared.
+/// A value in a reserved field comes from a later header, or from a struct that was not cleared.
 template <std::size_t Size>
 void require_unused(const std::int64_t (&reserved)[Size], const char* name) {
   for (const std::int64_t value : reserved) {
@@ -30,7 +30,7 @@ inline bool flag_of(std::int32_t value, const char* name) {
   return value == 1;
 }
 
-/// Whether a field was set, tested by its bits so that a NaN is under any compiler flags.
+/// Whether a field is not 0. Its bits are tested, so that a NaN counts even under -ffast-math.
 inline bool is_set(const double& value) { return bits_of(value) != 0; }
 
 inline Pairing pairing_of(posenc_pairing pairing) {
@@ -50,7 +50,7 @@ std::span<const T> list_of(const T* data, std::int64_t count, const char* name) 
 
 template <class T>
 TensorView<T> view_as(const posenc_tensor& x) {
-  // A forgotten one would make the tensor empty, and the call would silently do nothing.
+  // Left at 0, either would make the tensor empty, and the call would silently do nothing.
   require_at_least(call, "a tensor's batch", x.batch, 1);
   require_at_least(call, "a tensor's heads", x.heads, 1);
   const char* size = "a size";

@@ -16,8 +16,8 @@
 
 namespace posenc::detail::c {
 
-/// The call of an error that is raised here. `guarded` replaces any call with the C function's
-/// name.
+/// A placeholder for the name of the call in errors. `guarded` puts the C function's name in its
+/// place, and in the place of any C++ call's name.
 inline constexpr const char* call = "c";
 
 /// A fixed buffer, so that reporting a lack of memory needs none.

@@ -18,8 +18,8 @@
 
 namespace posenc::detail::c {
 
-/// By its name, so that a damaged one gets the GGUF reader's verdict, or else by its first bytes:
-/// some tools store a model under its hash.
+/// The extension decides first, so that a damaged file gets the GGUF reader's error. Otherwise the
+/// first bytes do, because some tools store a model under its hash.
 inline bool is_gguf(const std::filesystem::path& path) {
   if (path.extension() == ".gguf") return true;
   std::error_code ignored;

@@ -49,7 +49,7 @@ POSENC_DETAIL_COLD inline void check_axes(const Axes& axes, Index pairs) {
   }
 }
 
-/// Checked axes, pair by pair.
+/// The axis of each pair, and how many axes there are. The axes must have passed `check_axes`.
 struct AxisMap {
   POSENC_DETAIL_COLD AxisMap(const Axes& axes, std::size_t pairs) : of_pair(axes.pair_axes()) {
     std::vector<int> sections =
@@ -69,12 +69,13 @@ struct AxisMap {
     used = (std::max)(static_cast<int>(sections.size()), 1);
     for (const int axis : of_pair) used = (std::max)(used, axis + 1);
     declared = (std::max)(used, with_empty_ones);
-    // 0.1.0 counted the empty sections of `blocked`, and programs size their positions by that.
+    // Programs size their positions by `RoPE::axes`, so for compatibility it counts the empty
+    // sections of every kind but `alternating`.
     reported = axes.kind() == Axes::Kind::Alternating ? used : declared;
   }
 
   std::vector<int> of_pair;
-  int used;      // without the empty sections at the end
+  int used;      // the number of axes, without the empty sections at the end
   int declared;  // with them
   int reported;  // by `RoPE::axes`
 };

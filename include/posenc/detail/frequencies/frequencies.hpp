@@ -10,7 +10,7 @@
 
 namespace posenc::detail {
 
-/// What a base and a scaling come to: how fast each pair turns, and how long it comes out.
+/// The result of a base and a scaling: how fast each pair turns, and the factors on attention.
 struct Frequencies {
   std::vector<double> per_pair{};  // in radians per position
   double attention_factor = 1.0;
@@ -26,6 +26,7 @@ inline std::vector<double> geometric_frequencies(double base, Index count, doubl
   return frequencies;
 }
 
+/// One axis, and the axis of each pair in the head, which together select some of its pairs.
 struct AxisOfHead {
   std::span<const int> pair_axes{};
   int axis = 0;
@@ -63,7 +64,7 @@ struct Unscaled {
   }
 };
 
-/// Keeps phases exact. Models turn by about 1 radian per position at the fastest.
+/// This limit keeps phases exact. Models turn by about 1 radian per position at the fastest.
 inline constexpr double max_frequency = 4096.0;
 
 inline void check_frequencies(const char* call, std::span<const double> frequencies) {

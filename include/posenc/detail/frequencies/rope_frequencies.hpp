@@ -63,7 +63,7 @@ POSENC_DETAIL_COLD inline Frequencies axial_frequencies(const RoPEOptions& optio
     if (shared) own.part = {map.of_pair, axis};
     const Frequencies scaled = frequencies_under(
         shared ? options.scaling : options.axis_scalings[static_cast<std::size_t>(axis)], own);
-    // One magnitude serves the whole head.
+    // A RoPE has one attention factor and one softmax factor, so the axes must agree on them.
     if (!first && (scaled.attention_factor != result.attention_factor ||
                    scaled.softmax_scale_factor != result.softmax_scale_factor)) {
       fail("RoPE", {"every axis must have the same attention and softmax factors, got ",
@@ -84,7 +84,8 @@ POSENC_DETAIL_COLD inline Frequencies axial_frequencies(const RoPEOptions& optio
   return result;
 }
 
-/// Pixtral: the first axis takes every other frequency of one axis, and the second those between.
+/// In Pixtral, the first axis takes an ordinary RoPE's even frequencies, and the second its odd
+/// ones.
 POSENC_DETAIL_COLD inline Frequencies staggered_frequencies(const Unscaled& head) {
   const Frequencies one_axis = head.plain();
   Frequencies result = one_axis;

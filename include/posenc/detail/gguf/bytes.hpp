@@ -14,7 +14,8 @@
 
 namespace posenc::detail::models::gguf {
 
-/// Of the metadata and the list of tensors together. The largest vocabularies take a tenth of it.
+/// The limit on the metadata and the list of tensors together. The largest vocabularies take a
+/// tenth of it.
 inline constexpr std::uint64_t max_header_bytes = std::uint64_t{256} << 20U;
 
 class Bytes {
@@ -54,7 +55,8 @@ class Bytes {
     }
   }
 
-  /// Goes to a place that the header has been checked to point at.
+  /// Goes to an offset that has been checked against the file's size. The header has been scanned
+  /// by then, so its limit no longer applies.
   void seek_to_value(std::uint64_t offset) {
     in_header_ = false;
     seek(offset);
@@ -86,7 +88,8 @@ class Bytes {
     return result;
   }
 
-  /// A string with its length in front. No name that the reader looks for is as long as the cut.
+  /// Reads a string with its length in front, and keeps its first 256 bytes. No name that the
+  /// reader looks for is that long.
   std::string name() {
     constexpr std::uint64_t longest = 256;
     const std::uint64_t length = integer(8);

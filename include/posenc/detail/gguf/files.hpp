@@ -46,7 +46,7 @@ class Part {
     return count ? count.whole(0, 65'535) : 1;
   }
 
-  /// From 0.
+  /// Which part this is, counted from 0.
   std::int64_t number() { return metadata_["split.no"].whole(0, parts() - 1); }
 
  private:

@@ -1,10 +1,9 @@
 // The start of a GGUF file, in versions 2 and 3:
 //
 //     "GGUF"  u32 version  u64 tensors  u64 keys
-//     for each key:  name  u32 type  value          a string is a u64 length, then its bytes;
-//                                                   an array is a u32 type, a u64 count, then
-//                                                   values
+//     for each key:  name  u32 type  value
 //
+// A string is a u64 length and then its bytes. An array is a u32 type, a u64 count and the values.
 // One pass notes where each value lies. A value is read only when it is asked for.
 #pragma once
 

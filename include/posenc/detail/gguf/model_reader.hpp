@@ -1,4 +1,4 @@
-// A file's metadata and factor tensors give the description of a whole model.
+// Reads the description of a whole model from a file's metadata and factor tensors.
 #pragma once
 
 #include <cstddef>
@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "posenc/detail/gguf/layer_plan.hpp"
 #include "posenc/detail/gguf/rope_reader.hpp"
@@ -42,6 +43,7 @@ inline QueryScale read_query_scale(const Scope& scope) {
   if (length) {
     scale.length = length.count();
   } else if (scale.length == 1) {
+    // The family has no length of its own.
     scale.length = trained_length(scope);
   }
   return scale;
@@ -80,7 +82,8 @@ inline void add_tables(const Scope& scope, const Family& family, const Tensors& 
   }
 }
 
-/// Reports the keys on positions that nothing has asked for. A scaling's keys are idle without it.
+/// Reports the keys on positions that nothing has read. The usual RoPE keys are left out, because
+/// they go unread only where the model has no RoPE, no such scaling or no sliding layers.
 inline void add_unread_keys(const Scope& scope, Metadata& metadata, Description& model) {
   if (const Value order = scope["rope.section_order"]; order && order.text() != "tyxz") {
     model.unapplied.push_back(

@@ -187,7 +187,7 @@ class RopeReader {
   void add_factors(Rotary& rotary, std::vector<double> divisors, double magnitude) const {
     if (divisors.empty() && magnitude == 1.0) return;
     divisors.resize(static_cast<std::size_t>(rotated_ / 2), 1.0);
-    // Gemma 4's converter stops a pair with a factor of 1e30.
+    // Gemma 4's converter gives a factor of 1e30 to each pair that does not rotate.
     const auto is_stop = [](double divisor) { return divisor > 1e29; };
     if (rotary.options.scaling.name() == "none" &&
         std::none_of(divisors.begin(), divisors.end(), is_stop)) {

@@ -40,8 +40,8 @@ class Scope {
 
   Value operator[](std::string_view key) const { return (*metadata_)[joined({name_, ".", key})]; }
 
-  /// Without the blocks at the end that predict further tokens, which a config.json leaves out too.
-  /// A file that holds only such blocks is described whole.
+  /// The blocks at the end for multi-token prediction do not count, as they do not in a
+  /// config.json. A file that holds only such blocks is described whole.
   [[nodiscard]] std::size_t layers() const {
     const Value extra = (*this)["nextn_predict_layers"];
     const std::int64_t rest = blocks() - (extra ? extra.whole(0, blocks()) : 0);
@@ -54,7 +54,7 @@ class Scope {
     return std::vector<int>(layers(), static_cast<int>(value.whole(0, max_width)));
   }
 
-  /// That of the first layer that has any.
+  /// The number of heads in the first layer that has any.
   [[nodiscard]] Index heads() const {
     const Value heads = (*this)["attention.head_count"];
     for (const int count : for_each_layer(heads)) {

@@ -14,7 +14,7 @@
 
 namespace posenc::detail::models::hf {
 
-/// A block is gone through once for each kind of layer, so its size has a limit of its own.
+/// A block is scanned once for each kind of layer, so its size has a limit of its own.
 inline Field small_block(Field block) {
   constexpr std::size_t max_keys = 256;
   block.expect(block.keys().size() <= max_keys,
@@ -25,9 +25,10 @@ inline Field small_block(Field block) {
 /// One layer type's parameters. In older configs they are spread over two objects.
 class Block {
  public:
-  /// Earlier parts win.
+  /// Where several parts have a key, the first of them wins.
   explicit Block(std::vector<Field> parts) : parts_(std::move(parts)) {}
 
+  /// Looks a key up and marks it as used, so that `refuse_leftovers` accepts it.
   Field take(std::string_view key) { return take_first({key}); }
 
   Field take_first(const Keys& keys) {
@@ -69,7 +70,7 @@ class Block {
   Names taken_;
 };
 
-/// All that a config holds under rope_scaling and rope_parameters, or the model's stand-in.
+/// All that a config holds under rope_scaling and rope_parameters, or the model's default block.
 class Blocks {
  public:
   explicit Blocks(const Scope& scope)
@@ -101,6 +102,7 @@ class Blocks {
     }
   }
 
+  /// False if the model's default block stands in for one that the config lacks.
   [[nodiscard]] bool is_written() const { return is_written_; }
 
   /// The layer types in use that have a RoPE of their own. None if all layers share one.

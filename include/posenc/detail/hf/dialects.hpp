@@ -11,13 +11,13 @@
 
 namespace posenc::detail::models::hf {
 
-/// Qwen-1's two extensions are on unless the config, or the caller, says otherwise.
+/// Qwen-1's dynamic NTK and query scale are on unless the config, or the caller, says otherwise.
 inline bool qwen_uses(const Scope& scope, std::string_view key) {
   const Field flag = scope[key];
   return flag ? flag.flag() : !scope.object.source().handles(key);
 }
 
-/// The length past which they act.
+/// The length past which Qwen-1's dynamic NTK and log-n query scale take effect.
 inline std::int64_t qwen_trained_length(const Scope& scope) {
   return scope["seq_length"].whole(2, std::int64_t{1} << 53);
 }
@@ -74,7 +74,8 @@ inline void apply_dialect(const Layers& layers, Index head_dim, RoPEOptions& opt
       break;
     case Dialect::Molmo2:
       if (options.scaling.name() != "none" && !molmo_scales(layers)) options.scaling = {};
-      static_cast<void>(scope["rope_scaling_layers"]);  // Idle without a scaling.
+      // The key has no effect without a scaling, so it counts as read either way.
+      static_cast<void>(scope["rope_scaling_layers"]);
       break;
     case Dialect::Nomic:
       apply_nomic_keys(scope, head_dim, options);
@@ -88,7 +89,8 @@ inline void apply_dialect(const Layers& layers, Index head_dim, RoPEOptions& opt
       if (qwen_uses(scope, "use_dynamic_ntk")) {
         options.scaling = SteppedNtkScaling{.trained_length = qwen_trained_length(scope)};
       }
-      static_cast<void>(scope["use_logn_attn"]);  // It is beside the RoPE: see read_query_scale.
+      // This key scales the queries and leaves the RoPE alone, so load_rope must not refuse it.
+      static_cast<void>(scope["use_logn_attn"]);
       break;
     default:
       break;

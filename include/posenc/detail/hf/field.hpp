@@ -106,7 +106,7 @@ class Field {
             joined({path_, "[", index, "]"})};
   }
 
-  /// For a list that must hold only numbers.
+  /// Whether a list of numbers has this one. An entry before it that is no number is an error.
   [[nodiscard]] bool has_number(double wanted) const {
     for (std::size_t index = 0; index < size(); ++index) {
       const Json& entry = (*value_)[index];
@@ -186,7 +186,7 @@ class Field {
   const Source* source_;
   const Json* value_;
   std::string path_;
-  std::size_t key_start_ = 0;  ///< In the path. A key may hold dots itself.
+  std::size_t key_start_ = 0;  ///< Where the key starts in the path, since it may hold dots.
 };
 
 }  // namespace posenc::detail::models::hf

@@ -33,7 +33,7 @@ inline std::string listed(const Names& names) {
   return list;
 }
 
-/// The length of a list with an entry for each layer.
+/// The length of a list with an entry for each layer, which must be within the limit on layers.
 inline std::size_t checked_layer_count(const Field& list) {
   list.expect(list.size() <= max_layers, joined({"a list of at most ", max_layers, " layers"}));
   return list.size();
@@ -91,7 +91,7 @@ struct Layers {
   std::string type;
   std::optional<std::size_t> index{};  ///< Narrows them to one, when the whole model is described.
 
-  /// True as well if the config does not say.
+  /// Whether that layer is one of these. Any layer may be, if the config lists no layer types.
   [[nodiscard]] bool may_include(std::size_t layer) const {
     if (index) return layer == *index;
     const Field types = scope["layer_types"];

@@ -1,4 +1,4 @@
-// One config gives the description of a whole model.
+// Reads the description of a whole model from its config.
 #pragma once
 
 #include <algorithm>
@@ -20,8 +20,8 @@
 
 namespace posenc::detail::models::hf {
 
-/// All that can make a layer's RoPE differ from another's, as text. Layers with the same text are
-/// read once, so that the time grows with the config's size and not with layers times that size.
+/// Everything that can make a layer's RoPE differ from another's, as text. Layers with the same
+/// text are read once, so that a large config is not read again for each of its layers.
 inline std::string distinguishing_settings(const Layers& layer, std::size_t index,
                                            const Field& overrides) {
   std::string settings;

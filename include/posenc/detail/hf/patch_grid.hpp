@@ -25,7 +25,7 @@ inline double sam3_step(const Scope& scope, std::size_t layer) {
          static_cast<double>(patches);
 }
 
-/// EoMT puts its query tokens in front for the last few layers.
+/// EoMT puts its query tokens before the others in its last num_blocks layers.
 inline Index eomt_queries(const Scope& scope, std::size_t layer) {
   const auto last_few = static_cast<std::size_t>(size_or(scope["num_blocks"], 4, max_layers, 0));
   const std::size_t layers = layer_count(scope);
@@ -39,7 +39,7 @@ inline GridOptions read_grid_options(const Scope& scope, std::size_t layer) {
   const Family& family = scope.family();
   const PatchGrid& grid = family.grid;
   AxisCoordinates side{.origin = static_cast<double>(family.first_position)};
-  // Patch centres in an image that reaches from -1 to 1, where one unit is a whole turn.
+  // DINOv3 takes the centres of the patches on a side from -1 to 1, and multiplies them by 2 pi.
   if (grid.centred) side = {.origin_at = OriginAt::Middle, .extent = 4.0 * std::numbers::pi};
   if (scope.speaks(Dialect::Sam3)) side.step = sam3_step(scope, layer);
 

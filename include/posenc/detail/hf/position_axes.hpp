@@ -1,4 +1,4 @@
-// From mrope_section and the model's layout to Axes.
+// Reads which position axis turns each pair, from mrope_section and the model's layout.
 #pragma once
 
 #include <cstddef>
@@ -70,7 +70,8 @@ inline void lay_out_axial(const Scope& scope, Index pairs, RoPEOptions& options)
       layout == AxisLayout::AxialColumnFirst || layout == AxisLayout::AxialAlternatingColumnFirst;
   if (!column_first) return;
 
-  // Callers give every tower (row, column), so the two axes change places here instead.
+  // Callers give every tower (row, column), so the two axes change places here instead. No axial
+  // kind of Axes has the columns first, so each pair is given its axis and its frequency.
   const Frequencies frequencies =
       checked_frequencies(scope.object.source(), {.head_dim = 2 * pairs, .options = options});
   std::vector<int> swapped = AxisMap(options.axes, frequencies.per_pair.size()).of_pair;
@@ -92,7 +93,7 @@ inline Axes read_axes(const Scope& scope, Block& block, Index pairs) {
   return alternating_rows_and_columns(pairs, sections[0] + sections[1], 1);
 }
 
-/// Call it once the other options are known.
+/// Call it once the base and the scaling are set, because an axial layout may need the frequencies.
 inline void add_axes(const Scope& scope, Block& block, Index pairs, RoPEOptions& options) {
   if (is_axial_layout(scope.family().layout)) {
     lay_out_axial(scope, pairs, options);

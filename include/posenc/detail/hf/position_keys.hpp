@@ -50,7 +50,7 @@ inline bool restates(const Scope& scope, std::string_view key, const Field& valu
   return value.is_text("rope") || value.is_text("rotary");
 }
 
-/// Call it after all else has been read.
+/// Call it after all else has been read, since it goes by which keys have been looked up.
 inline std::vector<Field> unread_position_keys(const Scope& scope, bool has_rope) {
   std::vector<Field> unread;
   for (const std::string_view key : scope.object.keys()) {
@@ -64,7 +64,7 @@ inline std::vector<Field> unread_position_keys(const Scope& scope, bool has_rope
   return unread;
 }
 
-/// Nothing can be said of such a key where the model ships its own code, so it may matter.
+/// A model that ships its own code may act on any RoPE key, so one that is unread is refused.
 inline void refuse_unknown_keys(const Scope& scope) {
   if (scope.has_known_code) return;
   for (const Field& value : unread_position_keys(scope, /*has_rope=*/true)) {

@@ -1,4 +1,4 @@
-// Puts the parts together: one config and some of its layers give one RoPE.
+// Reads the RoPE that some layers of a config share.
 #pragma once
 
 #include <algorithm>
@@ -26,7 +26,7 @@ inline Field top_level(const Layers& layers, const Keys& keys, const LayerRule* 
   return rule != nullptr && value.is_list() ? layers.shared_entry(value) : value;
 }
 
-/// Refuses the spellings that the model's code passes over, if they would give another base.
+/// Refuses the keys that the model's code ignores, if they would give another base.
 inline void refuse_unread_bases(const Scope& scope, double base) {
   const Field nested = scope["attn_config"][scope.speaks(Dialect::Dbrx) ? "" : "rope_theta"];
   for (const Field& unread : {scope["rope_theta"], scope["rotary_emb_base"], nested}) {
@@ -69,11 +69,13 @@ inline double read_base(const Layers& layers, const Blocks& blocks, Block& block
 
 inline Pairing read_pairing(const Scope& scope) {
   const Field interleave = scope[scope.family().interleave_key];
-  // A null means false to transformers, and the default, true, anywhere else in a config.
+  // A null is refused: transformers takes it as false, but elsewhere it stands for the default,
+  // which may be true.
   if (!interleave && !interleave.is_null()) return scope.model->pairing;
   return interleave.flag() ? Pairing::Interleaved : Pairing::Halves;
 }
 
+/// nanochat rotates the other way, which is the same as negating every frequency.
 inline Scaling turned_backwards(const Origin& origin, const Rotary& rotary) {
   Frequencies frequencies = checked_frequencies(origin, rotary);
   if (frequencies.max_length) {
@@ -99,7 +101,7 @@ inline void refuse_lost_settings(const Field& replaced, Block& block, double bas
 }
 
 /// A scaling added at the top of a multimodal config does not reach its language model.
-/// Call it if that is unscaled.
+/// Call this only if the language model is unscaled.
 inline void refuse_stranded_scaling(const Field& root, const Scope& scope) {
   const Field outer = root["rope_scaling"];
   if (scope.object.path().empty() || !outer.is_object()) return;
@@ -130,7 +132,7 @@ inline RoPEOptions read_options(const Layers& layers, const Blocks& blocks, Inde
   RoPEOptions options{.base = read_base(layers, blocks, block), .rotary_dim = rotary_dim};
   options.scaling = scheme.read(rotary_dim / 2, turning, options.base);
   add_axes(scope, block, rotary_dim / 2, options);
-  // A description of the whole model has a place for the query scale.
+  // read_model applies this key as a query scale. load_rope cannot, so there it is refused.
   if (layers.index && scope.speaks(Dialect::Ministral3)) block.take("llama_4_scaling_beta");
   block.refuse_leftovers(scheme.name());
   refuse_lost_settings(blocks.replaced_for(layers.type), block, options.base, turning);
@@ -138,7 +140,7 @@ inline RoPEOptions read_options(const Layers& layers, const Blocks& blocks, Inde
   return options;
 }
 
-/// `pairing` is the caller's, if any.
+/// If the caller gave a `pairing`, it replaces the model's.
 inline Rotary read_rotary(const Layers& layers, const Blocks& blocks,
                           const std::optional<Pairing>& pairing) {
   const Scope& scope = layers.scope;

@@ -26,9 +26,9 @@ struct Scope {
   Field object;
   std::string type;
   const ModelType* model = &unlisted_model;
-  const Family* variant = nullptr;         ///< In place of the row's family.
-  std::shared_ptr<const Json> defaults{};  ///< From a wrapper.
-  /// Whether the model runs the code in transformers, so that a key that it passes over is idle.
+  const Family* variant = nullptr;         ///< If set, it replaces the row's family.
+  std::shared_ptr<const Json> defaults{};  ///< The wrapper's values for keys that are absent.
+  /// Whether the model runs the code in transformers, so that an unread key has no effect.
   bool has_known_code = false;
 
   [[nodiscard]] const Family& family() const {
@@ -90,7 +90,7 @@ inline Scope descend_path(Scope scope, std::string_view path) {
   return scope;
 }
 
-/// A vision_config on its own, which carries its wrapper's type in published Qwen-VL configs.
+/// Published Qwen-VL configs give a vision_config its wrapper's type, so only its keys identify it.
 inline bool is_vision_tower(const Field& object) {
   return (object["patch_size"] || object["depth"]) && !object["vocab_size"];
 }
@@ -110,6 +110,7 @@ inline void refuse_if_unsupported(const Scope& scope, std::string_view type) {
   if (!reason.empty()) scope.fail({reason});
 }
 
+/// Goes down through any wrappers to the config of one stack of layers.
 inline Scope unwrap(Scope scope) {
   for (int depth = 0; depth < max_nesting; ++depth) {
     refuse_if_unsupported(scope, scope.type);
@@ -138,7 +139,8 @@ inline Scope unwrap(Scope scope) {
   scope.object.source().fail({"nesting is limited to ", max_nesting, " levels"});
 }
 
-/// A pairing is offered only where the config states the rest, since defaults live in the code.
+/// The error suggests setting .pairing only if the config states a base, because an unknown model's
+/// default base is in its code.
 [[noreturn]] inline void fail_unlisted(const Scope& scope) {
   const bool states_base = scope.first_of(families::unlisted.base_keys) || scope["rope_parameters"];
   const char* rest =

@@ -17,10 +17,12 @@ namespace posenc::detail::models::hf {
 
 inline Index width_in(const Field& field) { return static_cast<Index>(field.whole(2, max_width)); }
 
+/// A `fallback` of 0 means that there is no default, so the key is required.
 inline std::int64_t count_or(const Field& field, int fallback) {
   return field || fallback == 0 ? field.count() : fallback;
 }
 
+/// The width of a head where the hidden state is split evenly among the heads.
 inline Index split_head_dim(const Scope& scope) {
   const Family& family = scope.family();
   const Field hidden = scope.first_of(family.hidden_keys);
@@ -77,7 +79,7 @@ inline Index model_head_dim(const Scope& scope) {
   return width;
 }
 
-/// The key that gives the width of what the RoPE is given.
+/// The key for the width of the head, or of its slice if the RoPE has only that.
 inline std::string_view width_key(const Scope& scope) {
   return is_sliced(scope) ? "qk_rope_head_dim" : "head_dim";
 }
@@ -171,7 +173,7 @@ inline Index read_leading_channels(const Layers& layer, const Field& overrides, 
   return static_cast<Index>(leading.whole(0, max_width));
 }
 
-/// Refuses the spellings that the model's code passes over, if they would give another width.
+/// Refuses the keys that the model's code ignores, if they would give another width.
 inline void refuse_unread_widths(const Scope& scope, Index head_dim, Index rotary_dim) {
   for (const char* key : {"partial_rotary_factor", "rotary_pct", "rope_pct", "rotary_dim"}) {
     const Field unread = scope[key];
@@ -184,7 +186,7 @@ inline void refuse_unread_widths(const Scope& scope, Index head_dim, Index rotar
   }
 }
 
-/// A slice turns whole. Some configs also state it as a share of the head.
+/// All of a slice rotates, so a written fraction must be 1 or the slice's part of the whole head.
 inline void check_slice_fraction(const Scope& scope, const Field& fraction, Index slice) {
   if (!fraction || fraction.is(1)) return;
   const auto is_fraction_of = [&](Index head) {
@@ -196,14 +198,15 @@ inline void check_slice_fraction(const Scope& scope, const Field& fraction, Inde
   fraction.refuse({"but latent attention rotates all ", slice, " channels of its slice"});
 }
 
-/// EfficientLoFTR rotates all its heads as one, and states one axis's part of that in heads.
+/// EfficientLoFTR rotates all its heads as one wide head. Its partial_rotary_factor is the width of
+/// one axis, counted in heads, and so must be half their number.
 inline void check_loftr_fraction(const Scope& scope, const Field& fraction) {
   const std::int64_t heads = count_or(scope["num_attention_heads"], scope.model->heads);
   if ((fraction ? fraction.positive() : 4.0) != static_cast<double>(heads) / 2.0)
     fraction.fail({"must be half of the ", heads, " heads, or the model's code cannot run"});
 }
 
-/// `fraction` is the written one, if any.
+/// `fraction` is empty if the config states none, and `default_fraction` then applies.
 inline Index read_rotary_dim(const Scope& scope, Index head_dim, const Field& fraction,
                              double default_fraction) {
   const Field width = scope["rotary_dim"];

@@ -12,6 +12,7 @@
 
 namespace posenc::detail::models::hf {
 
+/// As `count_or`, within limits.
 inline Index size_or(const Field& field, int fallback, std::int64_t most, std::int64_t least = 1) {
   return static_cast<Index>(field || fallback == 0 ? field.whole(least, most) : fallback);
 }

@@ -32,7 +32,7 @@ inline std::string_view first_architecture(const Field& object) {
   return classes.item(0).text();
 }
 
-/// The type whose class that is: "deepseek_v4" for DeepseekV4ForCausalLM. Empty if there is none.
+/// The model type of that class, such as "deepseek_v4" for DeepseekV4ForCausalLM, or else "".
 inline std::string_view type_of_architecture(const Field& object) {
   const auto plain = [](std::string_view name) {
     std::string letters;

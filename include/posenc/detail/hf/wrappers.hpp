@@ -1,4 +1,4 @@
-// ModelType types whose config holds the language model's config under a key.
+// Model types, mostly multimodal, whose config nests the language model's config under a key.
 #pragma once
 
 #include <string_view>
@@ -15,11 +15,11 @@ enum class Flat {
 struct Wrapper {
   std::string_view type;
   std::string_view text_type;      ///< Assumed if the inner config names no type.
-  std::string_view vision_type{};  ///< Likewise, for a vision_config with RoPE.
+  std::string_view vision_type{};  ///< Likewise, for its vision_config.
   Flat flat = Flat::Never;
   std::string_view text_key = "text_config";
   std::string_view text_defaults{};  ///< JSON that replaces the inner type's own defaults.
-  std::string_view encoder_key{};    ///< Where the language model is a decoder.
+  std::string_view encoder_key{};    ///< The encoder's key, if the language model is a decoder.
   std::string_view encoder_type{};
 
   [[nodiscard]] bool is_flat(bool has_sizes) const {

@@ -56,7 +56,7 @@ struct Description {
   std::vector<Unapplied> unapplied{};
   std::shared_ptr<const Description> encoder{};
 
-  /// A layer with this RoPE, which joins `ropes` unless one there turns alike.
+  /// A layer with this RoPE, which joins `ropes` unless an equivalent one is there.
   /// `leading` channels come before it in each head.
   Layer rotating_layer(const Origin& origin, Rotary rotary, Index leading) {
     checked_frequencies(origin, rotary);

@@ -23,11 +23,11 @@ enum class AxisLayout {
   AxialStaggered,               ///< The same, with Pixtral's frequencies.
   AxialColumnFirst,             ///< w w w h h h
   AxialWithTime,                ///< t t h h w w, in equal thirds of a head
-  AxialAlternating,             ///< h w h w h w, each axis over the whole range of frequencies
+  AxialAlternating,             ///< h w h w h w, with the frequencies of Axial
   AxialAlternatingColumnFirst,  ///< w h w h w h, likewise
 };
 
-/// These are the layouts of vision towers.
+/// The axial layouts, which vision towers have, must stay last in the enumeration.
 inline bool is_axial_layout(AxisLayout layout) { return layout >= AxisLayout::Axial; }
 
 /// How a vision tower numbers its tokens. By default its patches come row by row.
@@ -44,7 +44,7 @@ enum class HeadPart {
   Whole,
   Latent,       ///< DeepSeek's attention: a slice at the end, and YaRN also scales the softmax.
   PlainLatent,  ///< The same slice, and the softmax is left alone.
-  Tail,         ///< Likewise, but the config states the whole head's width in place of the rest's.
+  Tail,         ///< Likewise, but head_dim is the whole head, and there is no qk_nope_head_dim.
 };
 
 /// Which attention layers have a RoPE.
@@ -62,10 +62,10 @@ struct Table {
 
   Kind kind = Kind::None;
   int reserved_rows = 0;  ///< Stored before the first position: BART's 2, or a ViT's class row.
-  int padding_row = -1;   ///< Or its default, if the config's pad_token_id gives it.
-  bool follows_pad_token = false;
-  bool counts_from_padding =
-      false;  ///< As in fairseq: position 0 is the row after the padding row.
+  int padding_row = -1;   ///< It is -1 if there is none.
+  bool follows_pad_token = false;  ///< The config's pad_token_id replaces padding_row.
+  /// As in fairseq, position 0 is the row after the padding row.
+  bool counts_from_padding = false;
   Pairing layout = Pairing::Halves;
   Spacing spacing = Spacing::Paper;
   int patch_size = 0;  ///< The default. The default image is 224 pixels wide.
@@ -180,13 +180,13 @@ struct Family {
   Switch rope_switch{};
 
   int hidden_multiple = 1;  ///< Attention is this many times as wide as the hidden state.
-  int rotary_dim = 0;       ///< Default of the key rotary_dim, if it has one.
-  int global_head_dim = 0;  ///< Likewise: the head width of full_attention layers.
+  int rotary_dim = 0;       ///< The default of the key rotary_dim, or 0 if it has none.
+  int global_head_dim = 0;  ///< The default head width of full_attention layers, or 0.
   int trained_length = 0;   ///< Default of the top-level original_max_position_embeddings.
 
   bool has_block = true;              ///< The model's code reads a RoPE block.
-  bool reads_rope_scaling = true;     ///< Its older name too.
-  bool reads_rotary_dim = false;      ///< That key gives the rotated width.
+  bool reads_rope_scaling = true;     ///< It also reads the block's older name, rope_scaling.
+  bool reads_rotary_dim = false;      ///< The key rotary_dim gives the rotated width.
   bool reads_layer_bases = false;     ///< layer_rope_theta gives each layer's base.
   bool reads_alpha = false;           ///< "dynamic" with an alpha is static NTK scaling.
   bool reads_length_mscales = false;  ///< short_mscale and long_mscale are attention factors.

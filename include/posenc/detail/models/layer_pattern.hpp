@@ -26,7 +26,8 @@ struct LayerPattern {
 
   [[nodiscard]] bool has(char letter) const { return cycle.find(letter) != std::string_view::npos; }
 
-  /// A `period` other than 0 resizes the cycle. Its one odd layer stays at its start or its end.
+  /// A `period` other than 0 resizes the cycle. The one layer that differs from the others stays at
+  /// the start of the cycle, or at its end.
   [[nodiscard]] std::string_view type_of(std::size_t layer, std::size_t layers,
                                          std::size_t period = 0) const {
     if (cycle.empty() || (ends_full && layer + 1 == layers)) return full_attention;

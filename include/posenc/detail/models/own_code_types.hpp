@@ -32,7 +32,7 @@ inline constexpr Family qwen1{.query_scale = {.kind = QueryScale::Kind::LogN, .o
                               .has_block = false};
 inline constexpr Family stablelm1{.fraction_keys = {"rope_pct"}};
 
-/// Their sizes have no defaults here, since no test can hold those to the model's code.
+/// Their sizes have no defaults here, since no test can check them against the model's code.
 constexpr ModelType own_code(std::string_view type, const Family& family = plain,
                              double fraction = whole, Pairing pairing = Halves) {
   return {type, pairing, 10'000, 0, 0, 0, split, 0, fraction, family};

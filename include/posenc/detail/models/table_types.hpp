@@ -51,7 +51,7 @@ constexpr Family bart_style_decoder(Table table, const Family* encoder,
   return decoder;
 }
 
-/// Likewise, with T5's.
+/// The encoder of a model with T5's config.
 constexpr Family t5_style_encoder(bool bias_per_layer) {
   return {.rotating = Rotating::None,
           .bias = Bias::T5Encoder,

@@ -95,7 +95,7 @@ inline constexpr Family sam3_vit{.layout = AxisLayout::AxialColumnFirst,
                                  .notes = {tiled_table},
                                  .dialect = Dialect::Sam3,
                                  .head_dim_keys = {}};
-/// It rotates the projection's whole output as one head, before it splits the heads.
+/// EfficientLoFTR rotates the projection's whole output as one head, before it splits the heads.
 inline constexpr Family loftr{.layout = AxisLayout::AxialAlternating,
                               .first_position = 1,
                               .dialect = Dialect::Loftr,
