@@ -62,6 +62,15 @@ TEST(Tower, InklingCountsItsPatchesFromOne) {
   EXPECT_EQ(model("inkling2_vision").first_position(), 1);
 }
 
+TEST(Tower, ALayerWithoutRopeHasNoGrid) {
+  const auto tower = model("qwen3_vl_vision", R"("depth": 2,
+      "layer_types": ["full_attention", "sliding_attention"],
+      "rope_parameters": {"full_attention": {"rope_theta": 1e4}, "sliding_attention": null})");
+  EXPECT_TRUE(tower.grid_options(0));
+  EXPECT_FALSE(tower.rope_index(1));
+  EXPECT_FALSE(tower.grid_options(1));
+}
+
 TEST(Tower, ALanguageModelHasNoGrid) { EXPECT_FALSE(model("llama").grid_options(0)); }
 
 }  // namespace

@@ -154,6 +154,9 @@ TEST_F(Gguf, HasYarnsMagnitudeUnderSeveralKeys) {
               usual, 1e-15);
   EXPECT_NEAR(magnitude("qwen2", {{"rope.scaling.attn_factor", 2.0}}), 2 * usual, 1e-15);
   EXPECT_EQ(magnitude("mistral3", {{"rope.scaling.yarn_log_multiplier", 1.0}}), 1);
+  EXPECT_EQ(magnitude("mistral3", {{"rope.scaling.yarn_log_multiplier", 1.0},
+                                   {"rope.scaling.yarn_attn_factor", 0.75}}),
+            0.75);
   EXPECT_FALSE(
       rope(tiny("gpt-oss", yarn())).options().scaling.get<posenc::YarnScaling>()->truncate);
 }

@@ -109,6 +109,9 @@ TEST(Axial, RefusesOptionsThatContradict) {
   EXPECT_REFUSED("not both",
                  head_of(8, {.scaling = linear, .axes = two, .axis_scalings = {linear, linear}}));
   EXPECT_REFUSED("axis_scalings need Axes::axial", head_of(8, {.axis_scalings = {linear}}));
+  EXPECT_REFUSED(
+      "ProportionalScaling pairs the whole head of 16",
+      head_of(16, {.rotary_dim = 8, .axes = two, .axis_scalings = {{}, ProportionalScaling{0.5}}}));
   EXPECT_REFUSED("the same attention and softmax factors",
                  head_of(8, {.axes = two, .axis_scalings = {linear, YarnScaling{4, 64}}}));
   EXPECT_REFUSED("each of the 4 pairs, got 2",

@@ -178,7 +178,8 @@ class RopeReader {
     if (mix && mix.number() != 1.0) mix.fail({"must be 1, got ", mix.number()});
     if (const Value written = scope_["rope.scaling.yarn_attn_factor"]) {
       const double value = written.positive();
-      yarn.attention_factor = mix || value < 1.0 ? value * yarn_magnitude(factor, 1.0) : value;
+      const double own = yarn.attention_factor.value_or(default_attention_factor(yarn));
+      yarn.attention_factor = mix || value < 1.0 ? value * own : value;
     }
     return yarn;
   }

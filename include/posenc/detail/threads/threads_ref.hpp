@@ -24,8 +24,9 @@ class ThreadsRef;
 
 /// Such as `std::cref(executor)`.
 template <class T, class Plain = std::remove_cvref_t<T>>
-concept ConvertsToExecutor = !std::same_as<Plain, ThreadsRef> && !Threads<T> &&
-                             !std::derived_from<Plain, Executor> && std::convertible_to<T, Executor>;
+concept ConvertsToExecutor =
+    !std::same_as<Plain, ThreadsRef> && !Threads<T> && !std::derived_from<Plain, Executor> &&
+    std::convertible_to<T, Executor>;
 
 /// The last parameter of a call. It takes an `Executor`, or anything that one is made from, and
 /// only borrows it. So a call neither copies an adapter nor allocates.
