@@ -213,7 +213,8 @@ class PositionBuilder {
   /// Copies the other builder's ids, axes and `next()`.
   PositionBuilder(const PositionBuilder&) = default;
 
-  /// Becomes a copy of `other`. If memory runs out, this builder stays as it was.
+  /// Becomes a copy of another builder. If memory runs out, this one stays as it was.
+  /// \param other The builder to copy.
   PositionBuilder& operator=(const PositionBuilder& other) {
     if (this == &other) return *this;
     // A vector that has to grow may give up its elements before it allocates, as libc++'s does.
@@ -224,11 +225,13 @@ class PositionBuilder {
     return *this;
   }
 
-  /// Takes the ids of `other`, and leaves it empty.
+  /// Takes over the ids of another builder.
+  /// \param other The builder to move from, which is left empty.
   PositionBuilder(PositionBuilder&& other) noexcept
       : ids_(std::move(other.ids_)), axes_(other.axes_), next_(std::exchange(other.next_, 0)) {}
 
-  /// Takes the ids and the axes of `other`, and leaves it empty.
+  /// Takes over the ids and the axes of another builder.
+  /// \param other The builder to move from, which is left empty.
   PositionBuilder& operator=(PositionBuilder&& other) noexcept {
     ids_ = std::exchange(other.ids_, {});
     axes_ = other.axes_;
