@@ -34,31 +34,30 @@ class ALiBi {
 
  public:
   using Scalar = T;                                  ///< The type of the scores.
-  static constexpr ActsOn acts_on = ActsOn::Scores;  ///< It biases the attention scores.
+  static constexpr ActsOn acts_on = ActsOn::Scores;  ///< See `PositionEncoder`.
 
   /// Makes the slopes. For a power of two of heads, head h has 2^(-max_bias (h + 1) / heads). Any
   /// further heads get the slopes that fall halfway between those.
   /// \param heads The number of query heads, from 1 to 65,536.
   /// \param options The slopes and their scale.
-  /// \throws Error If `heads` is out of range, `scale` or `max_bias` is not positive and finite,
+  /// \throws Error if `heads` is out of range, `scale` or `max_bias` is not positive and finite,
   ///   both `slopes` and `max_bias` are set, or `slopes` is not one finite number per head.
   explicit ALiBi(Index heads, const ALiBiOptions& options = {})
       : state_(std::make_shared<const State>(State{options, checked_slopes(heads, options)})) {}
 
-  /// Shares the slopes. A move copies too, so that no encoder is ever left empty.
+  // A move copies, so that no encoder is ever left empty.
   ALiBi(const ALiBi&) = default;
-  /// Shares the other's slopes.
   ALiBi& operator=(const ALiBi&) = default;
-  /// Releases its share of the slopes.
   ~ALiBi() = default;
 
   /// Adds one head's bias to its scores.
   /// \param scores A matrix of queries x keys, or a tensor with one head.
-  /// \param head From 0 to `heads() - 1`.
-  /// \param q_positions One per query, such as `starting_at(tokens in the KV cache)`.
-  /// \param k_positions One per key.
-  /// \param executor The threads to use, if any.
-  /// \throws Error If `head` is out of range, there is not one position per token, a position is
+  /// \param head Which head that is, from 0 to `heads() - 1`.
+  /// \param q_positions The position of each query. When decoding, it is `starting_at(n)` with n
+  ///   tokens in the KV cache.
+  /// \param k_positions The position of each key.
+  /// \param executor See `Executor`.
+  /// \throws Error if `head` is out of range, there is not one position per token, a position is
   ///   not finite and within ±2^62, or the scores overlap themselves or the positions.
   template <class X>
   void apply(X&& scores, Index head, Positions q_positions, Positions k_positions,
@@ -71,10 +70,11 @@ class ALiBi {
   /// Adds every head's bias to a batch of scores.
   /// \param scores A tensor with `heads()` heads, whose `tokens` are the queries and whose `dim` is
   ///   the keys.
-  /// \param q_positions One per query, shared by the batch, or batch x queries of them.
-  /// \param k_positions The same for the keys.
-  /// \param executor The threads to use, if any.
-  /// \throws Error If the tensor has another number of heads, and as for one head.
+  /// \param q_positions One position per query, which all sequences share, or batch x queries of
+  ///   them.
+  /// \param k_positions The position of each key, given in the same way.
+  /// \param executor See `Executor`.
+  /// \throws Error as the call for one head does, or if the tensor has another number of heads.
   template <class U>
   void apply(const TensorView<U>& scores, Positions q_positions, Positions k_positions,
              detail::ThreadsRef executor = {}) const {
@@ -82,9 +82,9 @@ class ALiBi {
     add(detail::all_heads(apply_call, view, heads(), q_positions, k_positions), 0, executor);
   }
 
-  /// Does what `apply` does for one head, under the name that `PositionEncoder` asks for.
-  /// \param scores, head, q_positions, k_positions, executor As for `apply`.
-  /// \throws Error As `apply` does.
+  /// Does what `apply()` does for one head, under the name that `PositionEncoder` asks for.
+  /// \param scores,head,q_positions,k_positions,executor As for `apply()`.
+  /// \throws Error as `apply()` does.
   template <class X>
   void bias_scores(X&& scores, Index head, Positions q_positions, Positions k_positions,
                    detail::ThreadsRef executor = {}) const {
@@ -94,7 +94,7 @@ class ALiBi {
   /// Makes an encoder for some of the heads, numbered from 0, for tensor parallelism.
   /// \param first_head The head that becomes head 0.
   /// \param count How many heads it takes, with their slopes.
-  /// \throws Error If `count` is below 1, or any of those heads does not exist.
+  /// \throws Error if `count` is below 1, or any of those heads does not exist.
   [[nodiscard]] ALiBi shard(Index first_head, Index count) const {
     detail::require_within("ALiBi::shard", "first_head", first_head, 0, heads() - 1);
     detail::require_within("ALiBi::shard", "count", count, 1, heads() - first_head);
@@ -113,9 +113,7 @@ class ALiBi {
 
   /// Each head's slope, in bias per position, before the scale.
   [[nodiscard]] std::span<const double> slopes() const& { return state_->slopes; }
-
-  /// Refused, since the span would outlive this temporary.
-  void slopes() const&& = delete;
+  void slopes() const&& = delete;  // the span would outlive this temporary
 
  private:
   static constexpr const char* apply_call = "ALiBi::apply";

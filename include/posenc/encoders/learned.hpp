@@ -66,7 +66,6 @@ struct GridResizeOptions {
 };
 
 /// A trained table with one row per position: x[t] += weights[row_offset + position of t].
-///
 /// \tparam T The type of the weights: `float`, `double`, `Eigen::half` or `Eigen::bfloat16`. The
 ///   16-bit types are computed in `float`.
 template <class T>
@@ -74,27 +73,22 @@ class LearnedPE {
   static_assert(detail::check_scalar<T>());
 
  public:
-  /// The type of the weights.
-  using Scalar = T;
-
-  /// It is added to the embeddings.
-  static constexpr ActsOn acts_on = ActsOn::Embeddings;
+  using Scalar = T;                                      ///< The type of the weights.
+  static constexpr ActsOn acts_on = ActsOn::Embeddings;  ///< See `PositionEncoder`.
 
   /// Makes an encoder that owns a copy of the weights.
-  ///
   /// \param weights The checkpoint's table of rows x dim, with any reserved rows.
   /// \param options Which rows are reserved.
-  /// \throws Error If the table is empty or more than 65,536 wide, if `row_offset` is not one of
+  /// \throws Error if the table is empty or more than 65,536 wide, if `row_offset` is not one of
   ///   its rows, or if `padding_row` is not before `row_offset`.
   template <class Matrix>
   explicit LearnedPE(const Eigen::DenseBase<Matrix>& weights, const LearnedOptions& options = {})
       : LearnedPE(Weights::copy("LearnedPE", weights), options) {}
 
   /// Makes an encoder that borrows the weights, and so sees later changes to them.
-  ///
   /// \param weights A matrix, map or block of rows x dim, whose memory must outlive the encoder.
   /// \param options Which rows are reserved.
-  /// \throws Error If the table is empty or more than 65,536 wide, if `row_offset` is not one of
+  /// \throws Error if the table is empty or more than 65,536 wide, if `row_offset` is not one of
   ///   its rows, or if `padding_row` is not before `row_offset`.
   template <class Matrix>
   [[nodiscard]] static LearnedPE view(Matrix&& weights, const LearnedOptions& options = {}) {
@@ -102,11 +96,10 @@ class LearnedPE {
   }
 
   /// Makes an encoder with normally distributed weights of mean 0, to train from.
-  ///
   /// \param max_positions The number of rows, at least 1.
   /// \param dim The width of a row, from 1 to 65,536.
   /// \param init The seed and the standard deviation.
-  /// \throws Error If a size is out of range, or `stddev` is not positive and finite.
+  /// \throws Error if a size is out of range, or `stddev` is not positive and finite.
   [[nodiscard]] static LearnedPE random(Index max_positions, Index dim,
                                         const RandomInit& init = {}) {
     const char* call = "LearnedPE::random";
@@ -120,15 +113,13 @@ class LearnedPE {
   }
 
   /// Adds each position's row to `x`, in place and without allocating.
-  ///
   /// \param x A writable matrix of tokens x `dim()`, or a `TensorView` with one head.
   /// \param positions One whole position per token, from 0 to `max_positions() - 1`, or
   ///   `padding_position` if there is a padding row. For a tensor, they are either shared by all
   ///   sequences or given for batch x tokens.
-  /// \param executor The threads to share the rows among. By default the calling thread does all.
-  /// \throws Error If the shape of `x` or the number of positions is wrong, if a position is
-  ///   fractional or outside the table, or if `x` overlaps the positions or the weights. Nothing is
-  ///   written then.
+  /// \param executor See `Executor`.
+  /// \throws Error if the shape of `x` or the number of positions is wrong, if a position is
+  ///   fractional or outside the table, or if `x` overlaps the positions or the weights.
   template <class X>
   void apply(X&& x, Positions positions, detail::ThreadsRef executor = {}) const {
     const char* call = "LearnedPE::apply";
@@ -136,24 +127,22 @@ class LearnedPE {
     lookup(call, view, positions).add_rows(call, weights_.view(), view, executor);
   }
 
-  /// Does what `apply` does, under the name that generic code calls on any encoder.
-  ///
-  /// \copydetails apply
+  /// Does what `apply()` does, under the name that `PositionEncoder` asks for.
+  /// \param x,positions,executor As for `apply()`.
+  /// \throws Error as `apply()` does.
   template <class X>
   void encode_embeddings(X&& x, Positions positions, detail::ThreadsRef executor = {}) const {
     apply(x, positions, executor);
   }
 
   /// Adds each row of `d_x` to its position's row of `d_weights`, which is the backward pass of
-  /// `apply`. Repeated positions sum. If `d_weights` is 16-bit they sum in `float`, which may
+  /// `apply()`. Repeated positions sum. If `d_weights` is 16-bit they sum in `float`, which may
   /// allocate. The padding row is not trained, and gets nothing.
-  ///
   /// \param d_weights The gradient of the weights so far, in the shape of `weights()`.
   /// \param d_x The gradient of `apply`'s result: tokens x `dim()`, or a tensor with one head.
-  /// \param positions The positions that `apply` was given.
-  /// \throws Error If a shape or the number of positions is wrong, if a position is fractional or
-  ///   outside the table, or if `d_weights` overlaps `d_x` or the positions. Nothing is written
-  ///   then.
+  /// \param positions The positions that `apply()` was given.
+  /// \throws Error if a shape or the number of positions is wrong, if a position is fractional or
+  ///   outside the table, or if `d_weights` overlaps `d_x` or the positions.
   template <class DWeights, class DX>
   void accumulate_gradient(DWeights&& d_weights, const DX& d_x, Positions positions) const {
     const char* call = "LearnedPE::accumulate_gradient";
@@ -163,12 +152,11 @@ class LearnedPE {
     lookup(call, gradient, positions).add_gradient(call, gradient, sums);
   }
 
-  /// Returns an encoder for another number of positions, by linear interpolation. It owns its
+  /// Makes an encoder for another number of positions, by linear interpolation. It owns its
   /// weights, and has the same reserved rows.
-  ///
   /// \param new_positions The `max_positions()` of the result, at least 1.
   /// \param options Whether the first and last rows are kept.
-  /// \throws Error If `new_positions` is below 1, or the table would be too large to address.
+  /// \throws Error if `new_positions` is below 1, or the table would be too large to address.
   [[nodiscard]] LearnedPE resized(Index new_positions, const ResizeOptions& options = {}) const {
     const char* call = "LearnedPE::resized";
     Weights::check_size(call, new_positions, dim());
@@ -179,14 +167,13 @@ class LearnedPE {
     });
   }
 
-  /// Returns an encoder for another grid of patches, resized as by PyTorch's `interpolate`. It owns
+  /// Makes an encoder for another grid of patches, resized as by PyTorch's `interpolate`. It owns
   /// its weights, and has the same reserved rows and class rows. Sums are taken in `double`.
-  ///
   /// \param from The grid that this table lists row by row, after its class rows.
   /// \param to The new grid, in patches. Each side is from 1 to 65,536.
   /// \param options The class rows, the filter, and the order of the new patches.
   /// \return An encoder with `class_rows + to.rows * to.cols` positions.
-  /// \throws Error If a side or an option is out of range, if `class_rows` and `from` do not make
+  /// \throws Error if a side or an option is out of range, if `class_rows` and `from` do not make
   ///   up `max_positions()`, or if `merge` does not divide both sides of `to`.
   [[nodiscard]] LearnedPE resized_grid(Grid from, Grid to,
                                        const GridResizeOptions& options = {}) const {
@@ -220,24 +207,21 @@ class LearnedPE {
     });
   }
 
-  /// Returns how many positions the table holds, without its reserved rows. They count from 0.
+  /// How many positions the table holds, without its reserved rows. They count from 0.
   [[nodiscard]] Index max_positions() const { return weights_.rows() - options_.row_offset; }
 
-  /// Returns the number of channels in a row.
+  /// The number of channels in a row.
   [[nodiscard]] Index dim() const { return weights_.cols(); }
 
-  /// Returns the options that the encoder was made with.
+  /// The options that it was made with.
   [[nodiscard]] LearnedOptions options() const { return options_; }
 
-  /// Returns a read-only Eigen map of the whole table, reserved rows included.
+  /// A read-only Eigen map of the whole table, reserved rows included.
   [[nodiscard]] auto weights() const& { return weights_.map(); }
-
-  /// A temporary encoder does not lend its weights.
   void weights() const&& = delete;  // the map would outlive this temporary
 
-  /// Returns a writable Eigen map of the whole table. Copies of the encoder do not see the changes.
-  ///
-  /// \throws Error If the encoder borrows its weights.
+  /// A writable Eigen map of the whole table. Copies of the encoder do not see the changes.
+  /// \throws Error if the encoder borrows its weights.
   [[nodiscard]] Eigen::Map<RowMatrix<T>> mutable_weights() & {
     return weights_.mutable_map("LearnedPE::mutable_weights");
   }

@@ -43,7 +43,8 @@ class RelativeLogits {
   /// \param behind How many positions before the query have columns of their own.
   /// \param ahead How many positions after it do. There are `behind + 1 + ahead` columns.
   /// \param order Which end is column 0.
-  /// \throws Error If `behind` or `ahead` is not from 0 to 2^20, or `order` is no enumerator.
+  /// \throws Error if `behind` or `ahead` is not from 0 to 2^20, or `order` is not one of its
+  ///   enumerators.
   [[nodiscard]] static RelativeLogits clipped(std::int64_t behind, std::int64_t ahead,
                                               DistanceOrder order = DistanceOrder::KeyMinusQuery) {
     const char* call = "RelativeLogits::clipped";
@@ -64,10 +65,9 @@ class RelativeLogits {
   ///     b = sign(n) (E + ceil((E - 1) ln(|n| / E) / ln((max_distance - 1) / E)))   otherwise
   ///
   /// Each step is rounded to `float`, as in the model's own code.
-  ///
   /// \param buckets The config's `position_buckets`.
   /// \param max_distance Its `max_relative_positions`, or `max_position_embeddings` if that is -1.
-  /// \throws Error If `buckets` is odd or not from 4 to 65,536, or `max_distance` is not from
+  /// \throws Error if `buckets` is odd or not from 4 to 65,536, or `max_distance` is not from
   ///   `buckets / 2 + 2` to 2^20.
   [[nodiscard]] static RelativeLogits log_buckets(Index buckets, std::int64_t max_distance) {
     const char* call = "RelativeLogits::log_buckets";
@@ -81,11 +81,9 @@ class RelativeLogits {
     });
   }
 
-  /// Shares the map. A move copies too, so that no object is ever left empty.
+  // A move copies, so that no object is ever left empty.
   RelativeLogits(const RelativeLogits&) = default;
-  /// Shares the other's map.
   RelativeLogits& operator=(const RelativeLogits&) = default;
-  /// Releases its share of the map.
   ~RelativeLogits() = default;
 
   /// Adds to each score the logit for the distance between its query and its key.
@@ -95,10 +93,11 @@ class RelativeLogits {
   ///   such rows with the scores' batch and heads. They are added as they are, so scale them first.
   ///   Both arguments are `double`, or each is `float`, `Eigen::half` or `Eigen::bfloat16`.
   /// \param owner Whether the rows of `logits` belong to the queries or to the keys.
-  /// \param q_positions One per query, shared by the batch, or batch x queries of them.
-  /// \param k_positions The same for the keys.
-  /// \param executor The threads to use, if any.
-  /// \throws Error If the shapes do not match, there is not one position per token, a position is
+  /// \param q_positions One position per query, which all sequences share, or batch x queries of
+  ///   them.
+  /// \param k_positions The position of each key, given in the same way.
+  /// \param executor See `Executor`.
+  /// \throws Error if the shapes do not match, there is not one position per token, a position is
   ///   not a whole number, or the scores overlap themselves, the logits or the positions.
   template <class X, class Logits>
   void apply(X&& scores, const Logits& logits, LogitsOf owner, Positions q_positions,
@@ -115,13 +114,13 @@ class RelativeLogits {
   }
 
   /// Adds the gradient of each score to that of the logit it was given, which is the adjoint of
-  /// `apply`. Each logit's sum is formed in `double`.
+  /// `apply()`. Each logit's sum is formed in `double`.
   /// \param d_logits A matrix or tensor of the logits' shape.
   /// \param d_scores The gradient of the scores, of their shape.
-  /// \param owner, q_positions, k_positions As they were for `apply`.
-  /// \param executor The threads to use, if any.
-  /// \throws Error If `d_logits` overlaps itself, `d_scores` or the positions, or if `apply` would
-  ///   refuse the shapes or the positions.
+  /// \param owner,q_positions,k_positions As they were for `apply()`.
+  /// \param executor See `Executor`.
+  /// \throws Error if `d_logits` overlaps itself, `d_scores` or the positions, or if `apply()`
+  ///   would refuse the shapes or the positions.
   template <class DLogits, class DScores>
   void accumulate_gradient(DLogits&& d_logits, const DScores& d_scores, LogitsOf owner,
                            Positions q_positions, Positions k_positions,

@@ -95,7 +95,7 @@ class RoPE {
 
   /// Turns the gradient of `apply`'s output into the gradient of its input, in place.
   /// \param gradient A matrix of tokens x (heads * head_dim), or a `TensorView`.
-  /// \param positions The positions that `apply` was given.
+  /// \param positions The positions that `apply()` was given.
   /// \param heads,executor See `Heads` and `Executor`.
   /// \throws Error as `apply()` does.
   template <class X>
@@ -232,7 +232,7 @@ class RoPE {
     refill(rotation, ids, detail::PositionReader::listed_tokens("RoPE::refill", ids), executor);
   }
 
-  /// Gives a copy that carries `heads`, and uses them in every call that names none. Its rotations
+  /// Makes a copy that carries `heads`, and uses them in every call that names none. Its rotations
   /// carry them too, so code that knows only `PositionEncoder` rotates the right channels.
   /// \param heads Where the heads lie in a row.
   /// \throws Error if `head_dim()` channels from the offset do not fit within the stride.
@@ -243,7 +243,7 @@ class RoPE {
     return copy;
   }
 
-  /// Gives the encoder for sequences of up to `length` tokens.
+  /// Makes the encoder for sequences of up to `length` tokens.
   ///
   /// It differs from this one only under a scaling that depends on the length: `DynamicNtkScaling`,
   /// `SteppedNtkScaling` or `LongRopeScaling`. A position at or past `length` is then an error.
@@ -280,7 +280,7 @@ class RoPE {
   [[nodiscard]] Index rotary_dim() const { return 2 * tables_->angles.pairs(); }
   /// Which two channels form a pair.
   [[nodiscard]] Pairing pairing() const { return shape().pairing; }
-  /// The options that it was built with.
+  /// The options that it was made with.
   [[nodiscard]] RoPEOptions options() const { return tables_->options; }
   /// What `with_heads()` gave it, or else the default.
   [[nodiscard]] Heads heads() const { return heads_; }

@@ -22,7 +22,6 @@ namespace posenc {
 /// `SinusoidalOptions` gives the variants of other models, and the timestep embeddings of diffusion
 /// models. Rows are computed on demand, so there is no length to configure. An encoder is
 /// immutable, and copies share its tables.
-///
 /// \tparam T `float`, `double`, `Eigen::half` or `Eigen::bfloat16`. The 16-bit types are computed
 ///   in `float`, and a `float` encoder takes 16-bit data too.
 template <class T>
@@ -30,39 +29,30 @@ class SinusoidalPE {
   static_assert(detail::check_scalar<T>());
 
  public:
-  /// The type of the matrices that this encoder returns.
-  using Scalar = T;
-
-  /// It is added to the embeddings.
-  static constexpr ActsOn acts_on = ActsOn::Embeddings;
+  using Scalar = T;                                      ///< The type of the embeddings.
+  static constexpr ActsOn acts_on = ActsOn::Embeddings;  ///< See `PositionEncoder`.
 
   /// Makes an encoder whose rows have `dim` channels.
-  ///
   /// \param dim The width of a row, from 1 to 65,536. It is at least 2 with a `frequency_shift`,
   ///   and at least 4 with `Spacing::Inclusive`.
   /// \param options The frequencies and the order of the channels.
-  /// \throws Error If `dim` or an option is out of range, if two options contradict each other, or
+  /// \throws Error if `dim` or an option is out of range, if two options contradict each other, or
   ///   if a frequency comes to more than 4,096 radians per position.
   explicit SinusoidalPE(Index dim, const SinusoidalOptions& options = {})
       : writer_(std::make_shared<const Writer>(dim, options)) {}
 
-  /// Shares the other encoder's tables. A move does the same, so no encoder is ever left empty.
+  // A move copies, so that no encoder is ever left empty.
   SinusoidalPE(const SinusoidalPE&) = default;
-
-  /// Shares the other encoder's tables, and lets go of its own.
   SinusoidalPE& operator=(const SinusoidalPE&) = default;
-
-  /// The tables are freed with the last copy.
   ~SinusoidalPE() = default;
 
   /// Adds each position's row to `x`, in place and without allocating.
-  ///
   /// \param x A writable matrix of tokens x `dim()`, or a `TensorView` with one head.
   /// \param positions One position per token, on one axis. They may be negative or fractional. For
   ///   a tensor, they are either shared by all sequences or given for batch x tokens.
-  /// \param executor The threads to share the rows among. By default the calling thread does all.
-  /// \throws Error If the shape of `x` or the number of positions is wrong, if a position is not
-  ///   finite or not within ±2^62, or if the positions lie inside `x`. Nothing is written then.
+  /// \param executor See `Executor`.
+  /// \throws Error if the shape of `x` or the number of positions is wrong, if a position is not
+  ///   finite or not within ±2^62, or if the positions lie inside `x`.
   template <class X>
   void apply(X&& x, Positions positions, detail::ThreadsRef executor = {}) const {
     const char* call = "SinusoidalPE::apply";
@@ -72,8 +62,8 @@ class SinusoidalPE {
 
   /// Overwrites `x` with each position's row, without allocating. This is the call for a timestep
   /// embedding, whose positions are the timesteps.
-  ///
-  /// \copydetails apply
+  /// \param x,positions,executor As for `apply()`.
+  /// \throws Error as `apply()` does.
   template <class X>
   void fill(X&& x, Positions positions, detail::ThreadsRef executor = {}) const {
     const char* call = "SinusoidalPE::fill";
@@ -81,31 +71,29 @@ class SinusoidalPE {
                                                    positions, executor);
   }
 
-  /// Does what `apply` does, under the name that generic code calls on any encoder.
-  ///
-  /// \copydetails apply
+  /// Does what `apply()` does, under the name that `PositionEncoder` asks for.
+  /// \param x,positions,executor As for `apply()`.
+  /// \throws Error as `apply()` does.
   template <class X>
   void encode_embeddings(X&& x, Positions positions, detail::ThreadsRef executor = {}) const {
     apply(x, positions, executor);
   }
 
-  /// Returns the rows of positions 0 to `positions - 1` as a new matrix.
-  ///
+  /// Makes the rows of positions 0 to `positions - 1` as a new matrix.
   /// \param positions The number of rows, which may be 0.
   /// \return A matrix of `positions` x `dim()`.
-  /// \throws Error If `positions` is negative, or the matrix would be too large to address.
+  /// \throws Error if `positions` is negative, or the matrix would be too large to address.
   [[nodiscard]] RowMatrix<T> table(Index positions) const {
     RowMatrix<T> rows = detail::new_matrix<T>("SinusoidalPE::table", "positions", positions, dim());
     fill(rows, starting_at(0));
     return rows;
   }
 
-  /// Returns the matrix R with PE(p + offset) = R * PE(p) at every p, for PE as a column. The row
-  /// of zeros at `padding_row` is the one exception.
-  ///
+  /// Makes the matrix R with PE(p + offset) = R * PE(p) at every p, for PE as a column. The row of
+  /// zeros at `padding_row` is the one exception.
   /// \param offset A distance in positions, which may be negative or fractional.
   /// \return A rotation of `dim()` x `dim()`.
-  /// \throws Error If a sine lacks its cosine, as at an odd width with the paper's frequencies, or
+  /// \throws Error if a sine lacks its cosine, as at an odd width with the paper's frequencies, or
   ///   if `offset` is not finite or not within ±2^62.
   template <detail::PositionNumber Number>
   [[nodiscard]] RowMatrix<T> shift_matrix(const Number& offset) const {
@@ -125,11 +113,10 @@ class SinusoidalPE {
     return matrix;
   }
 
-  /// Returns the dot product of PE(p) and PE(p + offset). It is the sum of cos(offset * frequency),
-  /// and so is the same at every p, unless one of the two is `padding_row`.
-  ///
+  /// The dot product of PE(p) and PE(p + offset). It is the sum of cos(offset * frequency), and so
+  /// is the same at every p, unless one of the two is `padding_row`.
   /// \param offset A distance in positions, which may be negative or fractional.
-  /// \throws Error If a sine lacks its cosine, as at an odd width with the paper's frequencies, or
+  /// \throws Error if a sine lacks its cosine, as at an odd width with the paper's frequencies, or
   ///   if `offset` is not finite or not within ±2^62.
   template <detail::PositionNumber Number>
   [[nodiscard]] double dot_at_offset(const Number& offset) const {
@@ -139,17 +126,15 @@ class SinusoidalPE {
     return sum;
   }
 
-  /// Returns the number of channels in a row.
+  /// The number of channels in a row.
   [[nodiscard]] Index dim() const { return writer_->dim(); }
 
-  /// Returns the options that the encoder was made with.
+  /// The options that it was made with.
   [[nodiscard]] SinusoidalOptions options() const { return writer_->options(); }
 
-  /// Returns each sine's frequency (`inv_freq`) in radians per position, with `scale` included. The
-  /// span is valid for as long as this encoder holds its tables.
+  /// Each sine's frequency (`inv_freq`) in radians per position, with `scale` included. The span is
+  /// valid for as long as this encoder holds its tables.
   [[nodiscard]] std::span<const double> frequencies() const& { return writer_->frequencies(); }
-
-  /// A temporary encoder does not lend its frequencies.
   void frequencies() const&& = delete;  // the span would outlive this temporary
 
  private:

@@ -9,7 +9,7 @@
 
 namespace posenc {
 
-/// The options of `sinusoidal_grid`. The defaults are ViT-MAE's, which also has one class row.
+/// The options of `sinusoidal_grid()`. The defaults are ViT-MAE's, which also has one class row.
 struct SinusoidalGridOptions {
   double base = 10000.0;                   ///< As in `SinusoidalOptions`.
   GridAxis first_axis = GridAxis::Column;  ///< Whether the row's channels or the column's lead.
@@ -28,13 +28,12 @@ struct SinusoidalGridOptions {
 ///     | sin(time) | cos(time) | sin(first) | cos(first) | sin(second) | cos(second) |
 ///
 /// Hand the table to `LearnedPE` to use it as an encoder.
-///
 /// \param dim The table's width. Every axis must get an even number of channels.
 /// \param grid The patches of one frame.
 /// \param options The coordinates, and the order of the axes.
 /// \return One row for each class token and then each patch, frame by frame and row by row.
 /// \throws Error if `dim` cannot be shared out, a size is out of range, an axis has both a step and
-/// an extent, a time option is set without `frames`, or a coordinate is not a legal position.
+///   an extent, a time option is set without `frames`, or a coordinate is not a legal position.
 template <class T>
 RowMatrix<T> sinusoidal_grid(Index dim, Grid grid, const SinusoidalGridOptions& options = {}) {
   const char* call = "sinusoidal_grid";

@@ -33,7 +33,6 @@ struct T5Options {
 ///     scores(q, k) += weights(bucket(position of k - position of q), head)
 ///
 /// Half of each direction's buckets hold one distance each; the rest widen geometrically.
-///
 /// \tparam T `float`, `double`, `Eigen::half` or `Eigen::bfloat16`. A `float` encoder also takes
 ///   16-bit scores.
 template <class T>
@@ -42,15 +41,15 @@ class T5Bias {
 
  public:
   using Scalar = T;                                  ///< The type of the weights.
-  static constexpr ActsOn acts_on = ActsOn::Scores;  ///< It biases the attention scores.
+  static constexpr ActsOn acts_on = ActsOn::Scores;  ///< See `PositionEncoder`.
 
   /// Makes an encoder with its own copy of the weights.
   /// \param weights A checkpoint's `relative_attention_bias.weight`, of buckets x heads.
   /// \param direction Whether keys ahead of the query have buckets of their own.
   /// \param options The distance that the buckets reach.
-  /// \throws Error If there are fewer than 2 buckets per direction or more than 2,048 in all, if
-  ///   the heads are not from 1 to 65,536, if `direction` is no enumerator, or if `max_distance` is
-  ///   not above half of one direction's buckets, or is above 2^32.
+  /// \throws Error if there are fewer than 2 buckets per direction or more than 2,048 in all, if
+  ///   the heads are not from 1 to 65,536, if `direction` is not one of its enumerators, or if
+  ///   `max_distance` is not above half of one direction's buckets, or is above 2^32.
   template <class Matrix>
   T5Bias(const Eigen::DenseBase<Matrix>& weights, T5Direction direction,
          const T5Options& options = {})
@@ -58,8 +57,8 @@ class T5Bias {
 
   /// Makes an encoder that borrows the weights, and so sees changes to them.
   /// \param weights Buckets x heads, in either storage order. They must outlive the encoder.
-  /// \param direction, options As for the constructor.
-  /// \throws Error As the constructor does.
+  /// \param direction,options As for the constructor.
+  /// \throws Error as the constructor does.
   template <class Matrix>
   [[nodiscard]] static T5Bias view(Matrix&& weights, T5Direction direction,
                                    const T5Options& options = {}) {
@@ -69,11 +68,12 @@ class T5Bias {
 
   /// Adds one head's bias to its scores.
   /// \param scores A matrix of queries x keys, or a tensor with one head.
-  /// \param head From 0 to `heads() - 1`.
-  /// \param q_positions One per query, such as `starting_at(tokens in the KV cache)`.
-  /// \param k_positions One per key.
-  /// \param executor The threads to use, if any.
-  /// \throws Error If `head` is out of range, there is not one position per token, a position is
+  /// \param head Which head that is, from 0 to `heads() - 1`.
+  /// \param q_positions The position of each query. When decoding, it is `starting_at(n)` with n
+  ///   tokens in the KV cache.
+  /// \param k_positions The position of each key.
+  /// \param executor See `Executor`.
+  /// \throws Error if `head` is out of range, there is not one position per token, a position is
   ///   not a whole number, or the scores overlap themselves, the weights or the positions.
   template <class X>
   void apply(X&& scores, Index head, Positions q_positions, Positions k_positions,
@@ -86,10 +86,11 @@ class T5Bias {
   /// Adds every head's bias to a batch of scores.
   /// \param scores A tensor with `heads()` heads, whose `tokens` are the queries and whose `dim` is
   ///   the keys.
-  /// \param q_positions One per query, shared by the batch, or batch x queries of them.
-  /// \param k_positions The same for the keys.
-  /// \param executor The threads to use, if any.
-  /// \throws Error If the tensor has another number of heads, and as for one head.
+  /// \param q_positions One position per query, which all sequences share, or batch x queries of
+  ///   them.
+  /// \param k_positions The position of each key, given in the same way.
+  /// \param executor See `Executor`.
+  /// \throws Error as the call for one head does, or if the tensor has another number of heads.
   template <class U>
   void apply(const TensorView<U>& scores, Positions q_positions, Positions k_positions,
              detail::ThreadsRef executor = {}) const {
@@ -97,9 +98,9 @@ class T5Bias {
     add(detail::all_heads(apply_call, view, heads(), q_positions, k_positions), 0, executor);
   }
 
-  /// Does what `apply` does for one head, under the name that `PositionEncoder` asks for.
-  /// \param scores, head, q_positions, k_positions, executor As for `apply`.
-  /// \throws Error As `apply` does.
+  /// Does what `apply()` does for one head, under the name that `PositionEncoder` asks for.
+  /// \param scores,head,q_positions,k_positions,executor As for `apply()`.
+  /// \throws Error as `apply()` does.
   template <class X>
   void bias_scores(X&& scores, Index head, Positions q_positions, Positions k_positions,
                    detail::ThreadsRef executor = {}) const {
@@ -109,9 +110,9 @@ class T5Bias {
   /// Adds one head's gradient to that of the weights. Each bucket's sum is formed in `double`.
   /// \param d_weights A matrix of buckets x heads. Only column `head` changes.
   /// \param d_scores The gradient of the scores: queries x keys, or a tensor with one head.
-  /// \param head, q_positions, k_positions As they were for `apply`.
-  /// \throws Error If `d_weights` has another shape, or overlaps itself, `d_scores` or the
-  ///   positions, or if `apply` would refuse the head or the positions.
+  /// \param head,q_positions,k_positions As they were for `apply()`.
+  /// \throws Error if `d_weights` has another shape, or overlaps itself, `d_scores` or the
+  ///   positions, or if `apply()` would refuse the head or the positions.
   template <class DWeights, class DScores>
   void accumulate_gradient(DWeights&& d_weights, const DScores& d_scores, Index head,
                            Positions q_positions, Positions k_positions) const {
@@ -124,8 +125,8 @@ class T5Bias {
   /// Adds the gradient of every head of a batch to that of the weights.
   /// \param d_weights A matrix of buckets x heads.
   /// \param d_scores The gradient of the scores, as a tensor with `heads()` heads.
-  /// \param q_positions, k_positions As they were for `apply`.
-  /// \throws Error If the tensor has another number of heads, and as for one head.
+  /// \param q_positions,k_positions As they were for `apply()`.
+  /// \throws Error as the call for one head does, or if the tensor has another number of heads.
   template <class DWeights, class U>
   void accumulate_gradient(DWeights&& d_weights, const TensorView<U>& d_scores,
                            Positions q_positions, Positions k_positions) const {
@@ -154,12 +155,10 @@ class T5Bias {
 
   /// A read-only Eigen map of the table.
   [[nodiscard]] auto weights() const& { return weights_.map(); }
-
-  /// Refused, since the map would outlive this temporary.
-  void weights() const&& = delete;
+  void weights() const&& = delete;  // the map would outlive this temporary
 
   /// A writable Eigen map of the table, for an optimiser's step.
-  /// \throws Error If the encoder borrows its weights.
+  /// \throws Error if the encoder borrows its weights.
   [[nodiscard]] Eigen::Map<RowMatrix<T>> mutable_weights() & {
     return weights_.mutable_map("T5Bias::mutable_weights");
   }

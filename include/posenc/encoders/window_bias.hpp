@@ -30,7 +30,6 @@ struct WindowBiasOptions {
 ///
 /// A position is a token's index in the window, from 0 to `tokens() - 1`: any class token, and then
 /// the patches row by row.
-///
 /// \tparam T `float`, `double`, `Eigen::half` or `Eigen::bfloat16`. A `float` encoder also takes
 ///   16-bit scores.
 template <class T>
@@ -39,14 +38,14 @@ class WindowBias {
 
  public:
   using Scalar = T;                                  ///< The type of the weights.
-  static constexpr ActsOn acts_on = ActsOn::Scores;  ///< It biases the attention scores.
+  static constexpr ActsOn acts_on = ActsOn::Scores;  ///< See `PositionEncoder`.
 
   /// Makes an encoder with its own copy of the weights.
   /// \param weights A checkpoint's `relative_position_bias_table`: (2H - 1)(2W - 1) rows, three
   ///   more with a class token, and a column per head.
   /// \param window H x W, in patches.
   /// \param options Whether there is a class token.
-  /// \throws Error If a side of the window or the number of heads is not from 1 to 65,536, or the
+  /// \throws Error if a side of the window or the number of heads is not from 1 to 65,536, or the
   ///   table has another number of rows, or 2^31 or more.
   template <class Matrix>
   WindowBias(const Eigen::DenseBase<Matrix>& weights, Grid window,
@@ -57,7 +56,7 @@ class WindowBias {
   /// \param weights As for the constructor, in either storage order. They must outlive the encoder.
   /// \param window H x W, in patches.
   /// \param options Whether there is a class token.
-  /// \throws Error As the constructor does.
+  /// \throws Error as the constructor does.
   template <class Matrix>
   [[nodiscard]] static WindowBias view(Matrix&& weights, Grid window,
                                        const WindowBiasOptions& options = {}) {
@@ -67,11 +66,11 @@ class WindowBias {
 
   /// Adds one head's bias to its scores.
   /// \param scores A matrix of queries x keys, or a tensor with one head.
-  /// \param head From 0 to `heads() - 1`.
+  /// \param head Which head that is, from 0 to `heads() - 1`.
   /// \param q_positions Each query's index in the window: `starting_at(0)` for a whole window.
-  /// \param k_positions The same for the keys.
-  /// \param executor The threads to use, if any.
-  /// \throws Error If `head` is out of range, there is not one position per token, a position is no
+  /// \param k_positions The position of each key, given in the same way.
+  /// \param executor See `Executor`.
+  /// \throws Error if `head` is out of range, there is not one position per token, a position is no
   ///   token of the window, or the scores overlap themselves, the weights or the positions.
   template <class X>
   void apply(X&& scores, Index head, Positions q_positions, Positions k_positions,
@@ -84,10 +83,11 @@ class WindowBias {
   /// Adds every head's bias to a batch of windows.
   /// \param scores A tensor with `heads()` heads, whose `batch` counts the windows, whose `tokens`
   ///   are the queries and whose `dim` is the keys.
-  /// \param q_positions One per query, shared by the batch, or batch x queries of them.
-  /// \param k_positions The same for the keys.
-  /// \param executor The threads to use, if any.
-  /// \throws Error If the tensor has another number of heads, and as for one head.
+  /// \param q_positions One position per query, which all sequences share, or batch x queries of
+  ///   them.
+  /// \param k_positions The position of each key, given in the same way.
+  /// \param executor See `Executor`.
+  /// \throws Error as the call for one head does, or if the tensor has another number of heads.
   template <class U>
   void apply(const TensorView<U>& scores, Positions q_positions, Positions k_positions,
              detail::ThreadsRef executor = {}) const {
@@ -95,9 +95,9 @@ class WindowBias {
     add(detail::all_heads(apply_call, view, heads(), q_positions, k_positions), 0, executor);
   }
 
-  /// Does what `apply` does for one head, under the name that `PositionEncoder` asks for.
-  /// \param scores, head, q_positions, k_positions, executor As for `apply`.
-  /// \throws Error As `apply` does.
+  /// Does what `apply()` does for one head, under the name that `PositionEncoder` asks for.
+  /// \param scores,head,q_positions,k_positions,executor As for `apply()`.
+  /// \throws Error as `apply()` does.
   template <class X>
   void bias_scores(X&& scores, Index head, Positions q_positions, Positions k_positions,
                    detail::ThreadsRef executor = {}) const {
@@ -107,9 +107,9 @@ class WindowBias {
   /// Adds one head's gradient to that of the weights. Each entry's sum is formed in `double`.
   /// \param d_weights A matrix of the weights' shape. Only column `head` changes.
   /// \param d_scores The gradient of the scores: queries x keys, or a tensor with one head.
-  /// \param head, q_positions, k_positions As they were for `apply`.
-  /// \throws Error If `d_weights` has another shape, or overlaps itself, `d_scores` or the
-  ///   positions, or if `apply` would refuse the head or the positions.
+  /// \param head,q_positions,k_positions As they were for `apply()`.
+  /// \throws Error if `d_weights` has another shape, or overlaps itself, `d_scores` or the
+  ///   positions, or if `apply()` would refuse the head or the positions.
   template <class DWeights, class DScores>
   void accumulate_gradient(DWeights&& d_weights, const DScores& d_scores, Index head,
                            Positions q_positions, Positions k_positions) const {
@@ -122,8 +122,8 @@ class WindowBias {
   /// Adds the gradient of every head of a batch to that of the weights.
   /// \param d_weights A matrix of the weights' shape.
   /// \param d_scores The gradient of the scores, as a tensor with `heads()` heads.
-  /// \param q_positions, k_positions As they were for `apply`.
-  /// \throws Error If the tensor has another number of heads, and as for one head.
+  /// \param q_positions,k_positions As they were for `apply()`.
+  /// \throws Error as the call for one head does, or if the tensor has another number of heads.
   template <class DWeights, class U>
   void accumulate_gradient(DWeights&& d_weights, const TensorView<U>& d_scores,
                            Positions q_positions, Positions k_positions) const {
@@ -148,12 +148,10 @@ class WindowBias {
 
   /// A read-only Eigen map of the table.
   [[nodiscard]] auto weights() const& { return weights_.map(); }
-
-  /// Refused, since the map would outlive this temporary.
-  void weights() const&& = delete;
+  void weights() const&& = delete;  // the map would outlive this temporary
 
   /// A writable Eigen map of the table, for an optimiser's step.
-  /// \throws Error If the encoder borrows its weights.
+  /// \throws Error if the encoder borrows its weights.
   [[nodiscard]] Eigen::Map<RowMatrix<T>> mutable_weights() & {
     return weights_.mutable_map("WindowBias::mutable_weights");
   }

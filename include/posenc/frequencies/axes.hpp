@@ -30,13 +30,13 @@ class Axes {
   /// Which function made an `Axes`.
   enum class Kind {
     Single,            ///< The default constructor.
-    Blocked,           ///< `blocked`.
-    Alternating,       ///< `alternating`.
-    OfPairs,           ///< `of_pairs`.
-    Axial,             ///< `axial`, without sections.
-    AxialStaggered,    ///< `axial_staggered`.
-    AxialSections,     ///< `axial`, with sections.
-    AxialAlternating,  ///< `axial_alternating`.
+    Blocked,           ///< `blocked()`.
+    Alternating,       ///< `alternating()`.
+    OfPairs,           ///< `of_pairs()`.
+    Axial,             ///< `axial()`, without sections.
+    AxialStaggered,    ///< `axial_staggered()`.
+    AxialSections,     ///< `axial()`, with sections.
+    AxialAlternating,  ///< `axial_alternating()`.
   };
 
   /// One axis, as in a language model.
@@ -82,7 +82,7 @@ class Axes {
     return kind_ == Kind::OfPairs ? std::vector<int>() : values();
   }
 
-  /// What `of_pairs` was given, and otherwise nothing. `RoPE::pair_axes` answers for every kind.
+  /// What `of_pairs()` was given, and otherwise nothing. `RoPE::pair_axes` answers for every kind.
   [[nodiscard]] std::vector<int> pair_axes() const {
     return kind_ == Kind::OfPairs ? values() : std::vector<int>();
   }

@@ -45,8 +45,8 @@ class ModelPositions {
   [[nodiscard]] Index layers() const { return std::ssize(stack().layers); }
 
   /// The layer's RoPE, if it has one. It may outlive this description. Layers with the same
-  /// `rope_index` get copies of one encoder, which share their tables.
-  /// \param layer From 0 to `layers() - 1`.
+  /// `rope_index()` get copies of one encoder, which share their tables.
+  /// \param layer The layer, from 0 to `layers() - 1`.
   /// \throws Error if the model has no such layer.
   template <class T>
   [[nodiscard]] std::optional<RoPE<T>> rope(Index layer) const {
@@ -60,7 +60,7 @@ class ModelPositions {
   [[nodiscard]] Index rope_count() const { return std::ssize(stack().ropes); }
 
   /// Which of them this layer has, from 0 to `rope_count() - 1` in order of first use.
-  /// \param layer From 0 to `layers() - 1`.
+  /// \param layer The layer, from 0 to `layers() - 1`.
   /// \throws Error if the model has no such layer.
   [[nodiscard]] std::optional<Index> rope_index(Index layer) const {
     return at("ModelPositions::rope_index", layer).rope;
@@ -68,16 +68,15 @@ class ModelPositions {
 
   /// Where the layer's RoPE sits in a row of query heads. The offset is 0 except in DeepSeek-style
   /// attention, which rotates a slice at the end of each head. `Heads{}` where there is no RoPE.
-  /// \param layer From 0 to `layers() - 1`.
+  /// \param layer The layer, from 0 to `layers() - 1`.
   /// \throws Error if the model has no such layer.
   [[nodiscard]] Heads heads(Index layer) const { return at("ModelPositions::heads", layer).heads; }
 
   /// In a vision tower, how to make the position ids for this layer's RoPE: pass these options to
-  /// `grid_positions`, with the image's size in patches. They include `first_position()`. Only in
+  /// `grid_positions()`, with the image's size in patches. They include `first_position()`. Only in
   /// SAM 3 and EoMT do they differ by layer. There are none in other models, or where there is no
   /// RoPE.
-  ///
-  /// \param layer From 0 to `layers() - 1`.
+  /// \param layer The layer, from 0 to `layers() - 1`.
   /// \throws Error if the model has no such layer.
   [[nodiscard]] std::optional<GridOptions> grid_options(Index layer) const {
     return at("ModelPositions::grid_options", layer).grid;
@@ -85,7 +84,7 @@ class ModelPositions {
 
   /// What the layer multiplies the query at this position by, beside the usual softmax scale.
   /// It is 1 except in Llama 4, Ministral 3, Qwen-1 and their like.
-  /// \param layer From 0 to `layers() - 1`.
+  /// \param layer The layer, from 0 to `layers() - 1`.
   /// \param position The query's position id.
   /// \throws Error if the model has no such layer, or the position is negative.
   [[nodiscard]] double query_scale(Index layer, std::int64_t position) const {

@@ -41,25 +41,23 @@ struct PatchOptions {
 
 /// Builds the position ids of a batch or a prompt piece by piece, and converts to `Positions`.
 ///
-/// `clear` keeps the memory, so a builder that is reused stops allocating. A call that fails
-/// appends nothing. Every position must lie within ±2^62.
+/// `clear()` keeps the memory, so a builder that is reused stops allocating. Each `append_` call
+/// returns the builder, so that calls can be chained, and one that fails appends nothing. Every
+/// position must lie within ±2^62.
 class PositionBuilder {
  public:
   /// Makes an empty builder.
-  ///
   /// \param axes The positions per token, from 1 to 8: 2 for (row, column), and 3 for M-RoPE's
   ///   (time, row, column). Text gets the same position on every axis.
-  /// \throws Error If `axes` is out of range.
+  /// \throws Error if `axes` is out of range.
   explicit PositionBuilder(int axes = 1) : axes_(axes) {
     detail::require_within("PositionBuilder", "axes", axes, 1, detail::max_axes);
   }
 
   /// Appends one sequence, or a prompt's piece of text, at `start`, `start + 1`, and so on.
-  ///
   /// \param start The position of the first token. Pass `next()` to go on from the last piece.
   /// \param tokens The number of tokens, which may be 0.
-  /// \return This builder.
-  /// \throws Error If `tokens` is negative or too large, or a position is out of range.
+  /// \throws Error if `tokens` is negative or too large, or a position is out of range.
   PositionBuilder& append_run(std::int64_t start, Index tokens) {
     return append_sequences("PositionBuilder::append_run", 1, [&](Index) {
       return Sequence{start, tokens};
@@ -68,11 +66,9 @@ class PositionBuilder {
 
   /// Appends one padded sequence. Its real tokens count up, wherever the padding lies, so the mask
   /// 0 0 1 1 1 gives 0 0 0 1 2.
-  ///
   /// \param mask The attention mask, as a list with 1 for each real token and 0 for padding.
   /// \param options The first real token's position, and the position that padding gets.
-  /// \return This builder.
-  /// \throws Error If the mask holds anything but 0 and 1, or a position is out of range.
+  /// \throws Error if the mask holds anything but 0 and 1, or a position is out of range.
   template <detail::MaskList Mask>
   PositionBuilder& append_mask(const Mask& mask, const MaskOptions& options = {}) {
     const char* call = "PositionBuilder::append_mask";
@@ -97,23 +93,19 @@ class PositionBuilder {
 
   /// Appends packed sequences that each start at position 0, so the boundaries 0 2 5 give
   /// 0 1 0 1 2.
-  ///
   /// \param boundaries The index of each sequence's first token, and then the number of tokens in
   ///   all. This is FlashAttention's `cu_seqlens`.
-  /// \return This builder.
-  /// \throws Error If the boundaries do not start with 0, fall, or hold too many tokens.
+  /// \throws Error if the boundaries do not start with 0, fall, or hold too many tokens.
   template <detail::IntegerList Boundaries>
   PositionBuilder& append_packed(const Boundaries& boundaries) {
     return append_between(detail::column_of(boundaries), [](Index) { return std::int64_t{0}; });
   }
 
   /// Appends packed sequences that each start at a position of their own.
-  ///
   /// \param boundaries The index of each sequence's first token, and then the number of tokens in
   ///   all. This is FlashAttention's `cu_seqlens`.
   /// \param offsets Each sequence's first position, which is usually the length of its KV cache.
-  /// \return This builder.
-  /// \throws Error If the boundaries do not start with 0, fall, or hold too many tokens, if they
+  /// \throws Error if the boundaries do not start with 0, fall, or hold too many tokens, if they
   ///   are not one more than the offsets, or if a position is out of range.
   template <detail::IntegerList Boundaries, detail::IntegerList Offsets>
   PositionBuilder& append_packed(const Boundaries& boundaries, const Offsets& offsets) {
@@ -129,11 +121,9 @@ class PositionBuilder {
   }
 
   /// Appends sequences of one length that each start at a position of their own.
-  ///
   /// \param offsets Each sequence's first position, which is usually the length of its KV cache.
   /// \param tokens_each The number of tokens per sequence, which is 1 when decoding.
-  /// \return This builder.
-  /// \throws Error If `tokens_each` is negative or too large, or a position is out of range.
+  /// \throws Error if `tokens_each` is negative or too large, or a position is out of range.
   template <detail::IntegerList Offsets>
   PositionBuilder& append_batch(const Offsets& offsets, Index tokens_each) {
     const char* call = "PositionBuilder::append_batch";
@@ -146,11 +136,9 @@ class PositionBuilder {
 
   /// Appends an image or a video, frame by frame and row by row. A patch stands at (row, column) on
   /// two axes, and at (time, row, column) on three.
-  ///
   /// \param grid The tokens of one frame, as rows x columns. Each side is from 1 to 65,536.
   /// \param options The first position, the order of the patches, and the frames with their times.
-  /// \return This builder.
-  /// \throws Error If the builder has neither 2 nor 3 axes, if a side, an option or a position is
+  /// \throws Error if the builder has neither 2 nor 3 axes, if a side, an option or a position is
   ///   out of range, or if `merge` does not divide both sides.
   PositionBuilder& append_grid(Grid grid, const PatchOptions& options = {}) {
     const char* call = "PositionBuilder::append_grid";
@@ -173,9 +161,8 @@ class PositionBuilder {
   }
 
   /// Gets memory in advance, so that appending does not allocate.
-  ///
   /// \param tokens The number of tokens in all, with those that are already there.
-  /// \throws Error If `tokens` is negative or too large.
+  /// \throws Error if `tokens` is negative or too large.
   void reserve(Index tokens) {
     const char* call = "PositionBuilder::reserve";
     check_count(call, "tokens", tokens);
@@ -188,20 +175,18 @@ class PositionBuilder {
     next_ = 0;
   }
 
-  /// Returns the position that follows the last sequence or grid: one past its largest position on
-  /// any axis. The next piece of a prompt starts there, and so does decoding.
+  /// The position that follows the last sequence or grid: one past its largest position on any
+  /// axis. The next piece of a prompt starts there, and so does decoding.
   [[nodiscard]] std::int64_t next() const { return next_; }
 
-  /// Returns the number of tokens that have been appended.
+  /// The number of tokens that have been appended.
   [[nodiscard]] Index tokens() const { return std::ssize(ids_) / axes_; }
 
-  /// Returns the number of positions per token.
+  /// The number of positions per token.
   [[nodiscard]] int axes() const { return axes_; }
 
-  /// Returns the position ids as a row-major array of tokens x axes, valid until the next change.
+  /// The position ids as a row-major array of tokens x axes, valid until the next change.
   [[nodiscard]] std::span<const std::int64_t> ids() const& { return ids_; }
-
-  /// A temporary builder does not lend its ids.
   void ids() const&& = delete;  // the span would outlive this temporary
 
   /// Converts to `Positions` that borrow the ids, and are valid until the next change.
@@ -210,7 +195,6 @@ class PositionBuilder {
     return Positions(detail::PositionList::of_ids(view));
   }
 
-  /// Copies the other builder's ids, axes and `next()`.
   PositionBuilder(const PositionBuilder&) = default;
 
   /// Becomes a copy of another builder. If memory runs out, this one stays as it was.
@@ -239,7 +223,6 @@ class PositionBuilder {
     return *this;
   }
 
-  /// Frees the ids. `Positions` that borrow them must not be used afterwards.
   ~PositionBuilder() = default;
 
  private:

@@ -12,7 +12,8 @@
 
 namespace posenc {
 
-/// The options of `grid_positions`. `ModelPositions::grid_options` reads them from a model's file.
+/// The options of `grid_positions()`. `ModelPositions::grid_options` reads them from a model's
+/// file.
 struct GridOptions {
   AxisCoordinates rows{};               ///< The coordinates of the grid's rows.
   AxisCoordinates cols{};               ///< Those of its columns.
@@ -24,16 +25,15 @@ struct GridOptions {
   Index tokens_after = 0;   ///< Those after the patches.
 };
 
-/// The position ids of an image or a video, for `on_axes`. Patches are listed frame by frame, and
+/// The position ids of an image or a video, for `on_axes()`. Patches are listed frame by frame, and
 /// then row by row. The tokens before and after them stand at 0 on every axis, where RoPE does not
 /// turn them.
-///
 /// \tparam T `double`, or `float` to hand the ids to other code.
 /// \param grid The patches of one frame.
 /// \param options The coordinates, and the order of axes and patches.
 /// \return A matrix of tokens x 2, or of tokens x 3 if `frames` is set.
 /// \throws Error if a size is out of range, `merge` does not divide the grid, an axis has both a
-/// step and an extent, `time` is set without `frames`, or a coordinate is not a legal position.
+///   step and an extent, `time` is set without `frames`, or a coordinate is not a legal position.
 template <std::floating_point T = double>
 RowMatrix<T> grid_positions(Grid grid, const GridOptions& options = {}) {
   const char* call = "grid_positions";
