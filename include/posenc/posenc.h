@@ -86,7 +86,7 @@ typedef struct posenc_rope posenc_rope;
 /** Which two of the r rotated channels form pair i: #POSENC_HALVES or #POSENC_INTERLEAVED. */
 typedef int32_t posenc_pairing;
 enum {
-  POSENC_HALVES = 1,     /**< Channels i and i + r/2: GPT-NeoX style, `rotate_half`. */
+  POSENC_HALVES = 1,     /**< Channels i and i + r/2: NeoX style, or `rotate_half`. */
   POSENC_INTERLEAVED = 2 /**< Channels 2i and 2i + 1: GPT-J style. */
 };
 
@@ -159,8 +159,8 @@ typedef struct posenc_rope_options {
   const double* long_per_pair;  /**< LongRoPE's long factors. */
   int64_t pairs;                /**< The length of `per_pair` and `long_per_pair`. */
   int32_t no_truncate;          /**< 1 keeps the ends of YaRN's ramp fractional. */
-  posenc_axes axes;             /**< The layout of the position axes. */
-  const int32_t* sections;      /**< Each axis's number of pairs, or each pair's axis. */
+  posenc_axes axes;             /**< The layout of the position axes, and not their number. */
+  const int32_t* sections;      /**< The pairs per axis (`mrope_section`), or each pair's axis. */
   int64_t section_count;        /**< The length of `sections`. */
   int64_t pairing_groups;       /**< Pairs form within this many groups of channels. 0 means 1. */
   int64_t reserved[7];          /**< Must be 0. */
@@ -372,8 +372,8 @@ POSENC_API posenc_status posenc_learned_create(const posenc_tensor* weights, int
  * \param embedding The table.
  * \param x The embeddings, with one head and the table's `dim`.
  * \param ids,count The position ids, and how many there are.
- * \return #POSENC_BAD_INPUT if `x` has another shape, or if a position is outside a trained table.
- */
+ * \return #POSENC_BAD_INPUT if `x` has another shape, or if a position is outside a trained
+ *   table. */
 POSENC_API posenc_status posenc_embedding_add(const posenc_embedding* embedding,
                                               const posenc_tensor* x, const int64_t* ids,
                                               int64_t count);
@@ -451,7 +451,7 @@ typedef struct posenc_layer_info {
   /** The channel of a query head at which the RoPE's `head_dim` channels start. It is 0 except in
    * DeepSeek-style attention. */
   int64_t head_offset;
-  /** Set to 0. */
+  /** The call sets it to 0. */
   int64_t reserved[6];
 } posenc_layer_info;
 
@@ -513,7 +513,8 @@ POSENC_API posenc_status posenc_model_embedding(const posenc_model* model,
 
 /** Creates the bias that a model adds to its attention scores.
  * \param model The model.
- * \param weights The trained table, as for posenc_t5_create(), or NULL if `t5_buckets` is 0.
+ * \param weights The trained table, as for posenc_t5_create(), or NULL if `t5_buckets` is 0. Where
+ *   each layer has a table of its own, as in UMT5, create one bias per layer.
  * \param[out] bias Receives the new handle, or NULL if the model adds no bias.
  * \return #POSENC_BAD_INPUT if the weights are missing, are not needed, or have another shape than
  *   the file says. */

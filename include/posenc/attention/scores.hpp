@@ -25,7 +25,7 @@ struct ScoreOptions {
 /// \param pe Any `PositionEncoder`.
 /// \param q,k Matrices of queries x head_dim and keys x head_dim.
 /// \param q_positions,k_positions The position of each row of `q`, and of each row of `k`.
-/// \param options The head and the softmax scale.
+/// \param options The head and the softmax scale, which is 1 unless you set it.
 /// \return A matrix of queries x keys.
 /// \throws Error if `q` and `k` differ in width, if the scale is not finite, or if the encoder
 ///   refuses the shapes, the positions or the head.

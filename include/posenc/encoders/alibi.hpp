@@ -18,11 +18,11 @@ namespace posenc {
 /// The options of `ALiBi`. The defaults are the paper's, which BLOOM uses.
 struct ALiBiOptions {
   std::optional<double> max_bias{};  ///< The smallest slope is 2^-max_bias; 8 if unset.
-  std::vector<double> slopes{};      ///< The caller's own, one per head, in place of max_bias.
+  std::vector<double> slopes{};      ///< Your own slopes, one per head, in place of `max_bias`.
   double scale = 1.0;                ///< Multiplies the bias: 1/sqrt(head_dim) in Falcon.
 };
 
-/// Attention with linear biases (Press et al., 2021):
+/// Attention with linear biases, as in BLOOM and MPT. It is from Press et al., 2021.
 ///
 ///     scores(q, k) += -scale * slopes()[head] * |position of q - position of k|
 ///
@@ -36,12 +36,13 @@ class ALiBi {
   using Scalar = T;                                  ///< The type of the scores.
   static constexpr ActsOn acts_on = ActsOn::Scores;  ///< See `PositionEncoder`.
 
-  /// Makes the slopes. For a power of two of heads, head h has 2^(-max_bias (h + 1) / heads). Any
-  /// further heads get the slopes that fall halfway between those.
+  /// Makes an encoder with one slope per head. With n the largest power of two that is at most
+  /// `heads`, head h below n has the slope 2^(-max_bias (h + 1) / n), and head n + h has
+  /// 2^(-max_bias (h + 1/2) / n).
   /// \param heads The number of query heads, from 1 to 65,536.
   /// \param options The slopes and their scale.
-  /// \throws Error if `heads` is out of range, `scale` or `max_bias` is not positive and finite,
-  ///   both `slopes` and `max_bias` are set, or `slopes` is not one finite number per head.
+  /// \throws Error if `heads` is out of range, if `scale` or `max_bias` is not positive and finite,
+  ///   if both `slopes` and `max_bias` are set, or if `slopes` is not one finite number per head.
   explicit ALiBi(Index heads, const ALiBiOptions& options = {})
       : state_(std::make_shared<const State>(State{options, checked_slopes(heads, options)})) {}
 
@@ -51,14 +52,14 @@ class ALiBi {
   ~ALiBi() = default;
 
   /// Adds one head's bias to its scores.
-  /// \param scores A matrix of queries x keys, or a tensor with one head.
+  /// \param scores A \ref matrices "matrix" of queries x keys, or a tensor with one head.
   /// \param head Which head that is, from 0 to `heads() - 1`.
   /// \param q_positions The position of each query. When decoding, it is `starting_at(n)` with n
   ///   tokens in the KV cache.
   /// \param k_positions The position of each key.
   /// \param executor See `Executor`.
-  /// \throws Error if `head` is out of range, there is not one position per token, a position is
-  ///   not finite and within ±2^62, or the scores overlap themselves or the positions.
+  /// \throws Error if `head` is out of range, if `scores` is a tensor with several heads, or if the
+  ///   positions break the rules of `Positions`.
   template <class X>
   void apply(X&& scores, Index head, Positions q_positions, Positions k_positions,
              detail::ThreadsRef executor = {}) const {
@@ -94,7 +95,7 @@ class ALiBi {
   /// Makes an encoder for some of the heads, numbered from 0, for tensor parallelism.
   /// \param first_head The head that becomes head 0.
   /// \param count How many heads it takes, with their slopes.
-  /// \throws Error if `count` is below 1, or any of those heads does not exist.
+  /// \throws Error if `count` is below 1, or if any of those heads does not exist.
   [[nodiscard]] ALiBi shard(Index first_head, Index count) const {
     detail::require_within("ALiBi::shard", "first_head", first_head, 0, heads() - 1);
     detail::require_within("ALiBi::shard", "count", count, 1, heads() - first_head);
@@ -108,7 +109,7 @@ class ALiBi {
   /// The factor on every slope.
   [[nodiscard]] double scale() const { return state_->options.scale; }
 
-  /// What it was made with, so that `ALiBi(heads(), options())` is the same encoder.
+  /// The options that it was made with, so that `ALiBi(heads(), options())` is the same encoder.
   [[nodiscard]] ALiBiOptions options() const { return state_->options; }
 
   /// Each head's slope, in bias per position, before the scale.

@@ -71,10 +71,11 @@ void bias_scores(const Encoder& pe, X&& scores, Index head, Positions q_position
       pe, [&](const auto& held) { held.bias_scores(scores, head, q_positions, k_positions); });
 }
 
-/// Encodes queries and keys whose heads lie as `heads` says.
+/// Encodes queries and keys in which only a slice of each head rotates.
 /// \param pe,q,k,positions As for the call without `Heads`.
 /// \param heads,executor See `Heads` and `Executor`.
-/// \throws Error also if `heads` is not the default and the encoder's `encode_qk` takes no `Heads`.
+/// \throws Error as that call does, or if `heads` is not the default and the encoder's `encode_qk`
+///   takes no `Heads`.
 template <class Encoder, class Q, class K>
 void encode_qk(const Encoder& pe, Q&& q, K&& k, Positions positions, Heads heads,
                detail::ThreadsRef executor = {}) {

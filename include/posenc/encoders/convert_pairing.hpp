@@ -31,7 +31,7 @@ struct ConvertOptions {
 /// \param to The pairing that they are to be used with.
 /// \param options The part of each head that rotates.
 /// \throws Error if `RoPE`'s constructor would refuse `head_dim` or `rotary_dim`, or if the rows
-///   are not a whole number of heads.
+///   are not a whole number of heads, as `Heads` describes.
 template <class X>
 void convert_pairing(X&& weights, Index head_dim, Pairing from, Pairing to,
                      const ConvertOptions& options = {}) {

@@ -4,14 +4,14 @@
 
 namespace posenc {
 
-/// Where in a row the channels lie that RoPE treats as a head. The default is heads side by side.
+/// Where the heads that RoPE rotates lie in a row. By default they are side by side.
 ///
 /// Head h starts at column `h * stride + offset`. That lets RoPE rotate a slice of wider heads, as
 /// in DeepSeek's latent attention (MLA), where `r` marks a `head_dim` of 64:
 ///
 ///     Heads{.stride = 192, .offset = 128}    |........rrrr|........rrrr|
 ///
-/// A call that is given the default uses what its encoder carries; see `RoPE::with_heads`. It
+/// A call that is given the default uses its encoder's own, which `RoPE::with_heads` sets. A call
 /// throws `Error` unless `head_dim` channels from `offset` fit within the stride, and the data fits
 /// too: a matrix must be a whole number of strides wide, and a tensor's `dim` must equal the
 /// stride.

@@ -23,7 +23,7 @@ inline constexpr std::int64_t padding_position = detail::TableLookup::padding_po
 /// The rows that a checkpoint reserves at the top of its table.
 struct LearnedOptions {
   Index row_offset = 0;                ///< The row of position 0: 2 in BART, OPT and RoBERTa.
-  std::optional<Index> padding_row{};  ///< The row of `padding_position`, below `row_offset`.
+  std::optional<Index> padding_row{};  ///< The row of `padding_position`, before `row_offset`.
 };
 
 /// How `LearnedPE::random` draws its weights.
@@ -53,7 +53,7 @@ struct GridResizeOptions {
   /// kernel, so it matters when enlarging too.
   bool antialias = false;
 
-  /// The filter.
+  /// Which filter reads between the old patches.
   Interpolation interpolation = Interpolation::Bicubic;
 
   /// Puts the corner patches of the new grid on those of the old one. Otherwise the outer edges of
@@ -65,9 +65,10 @@ struct GridResizeOptions {
   Index merge = 1;
 };
 
-/// A trained table with one row per position: x[t] += weights[row_offset + position of t].
-/// \tparam T The type of the weights: `float`, `double`, `Eigen::half` or `Eigen::bfloat16`. The
-///   16-bit types are computed in `float`.
+/// Learned position embeddings, as in GPT-2, BERT and ViT. The trained table has one row per
+/// position, and token t gets `x[t] += weights[row_offset + position of t]`.
+/// \tparam T The type of the weights: `float`, `double`, `Eigen::half` or `Eigen::bfloat16`. A
+///   `float` encoder also takes 16-bit data.
 template <class T>
 class LearnedPE {
   static_assert(detail::check_scalar<T>());
@@ -76,7 +77,7 @@ class LearnedPE {
   using Scalar = T;                                      ///< The type of the weights.
   static constexpr ActsOn acts_on = ActsOn::Embeddings;  ///< See `PositionEncoder`.
 
-  /// Makes an encoder that owns a copy of the weights.
+  /// Makes an encoder with its own copy of the weights.
   /// \param weights The checkpoint's table of rows x dim, with any reserved rows.
   /// \param options Which rows are reserved.
   /// \throws Error if the table is empty or more than 65,536 wide, if `row_offset` is not one of
@@ -85,11 +86,10 @@ class LearnedPE {
   explicit LearnedPE(const Eigen::DenseBase<Matrix>& weights, const LearnedOptions& options = {})
       : LearnedPE(Weights::copy("LearnedPE", weights), options) {}
 
-  /// Makes an encoder that borrows the weights, and so sees later changes to them.
+  /// Makes an encoder that borrows the weights, and so sees changes to them.
   /// \param weights A matrix, map or block of rows x dim, whose memory must outlive the encoder.
   /// \param options Which rows are reserved.
-  /// \throws Error if the table is empty or more than 65,536 wide, if `row_offset` is not one of
-  ///   its rows, or if `padding_row` is not before `row_offset`.
+  /// \throws Error as the constructor does.
   template <class Matrix>
   [[nodiscard]] static LearnedPE view(Matrix&& weights, const LearnedOptions& options = {}) {
     return LearnedPE(Weights::borrow("LearnedPE::view", std::forward<Matrix>(weights)), options);
@@ -99,7 +99,7 @@ class LearnedPE {
   /// \param max_positions The number of rows, at least 1.
   /// \param dim The width of a row, from 1 to 65,536.
   /// \param init The seed and the standard deviation.
-  /// \throws Error if a size is out of range, or `stddev` is not positive and finite.
+  /// \throws Error if a size is out of range, or if `stddev` is not positive and finite.
   [[nodiscard]] static LearnedPE random(Index max_positions, Index dim,
                                         const RandomInit& init = {}) {
     const char* call = "LearnedPE::random";
@@ -113,7 +113,7 @@ class LearnedPE {
   }
 
   /// Adds each position's row to `x`, in place and without allocating.
-  /// \param x A writable matrix of tokens x `dim()`, or a `TensorView` with one head.
+  /// \param x A \ref matrices "matrix" of tokens x `dim()`, or a `TensorView` with one head.
   /// \param positions One whole position per token, from 0 to `max_positions() - 1`, or
   ///   `padding_position` if there is a padding row. For a tensor, they are either shared by all
   ///   sequences or given for batch x tokens.
@@ -156,7 +156,7 @@ class LearnedPE {
   /// weights, and has the same reserved rows.
   /// \param new_positions The `max_positions()` of the result, at least 1.
   /// \param options Whether the first and last rows are kept.
-  /// \throws Error if `new_positions` is below 1, or the table would be too large to address.
+  /// \throws Error if `new_positions` is below 1, or if the table would be too large to address.
   [[nodiscard]] LearnedPE resized(Index new_positions, const ResizeOptions& options = {}) const {
     const char* call = "LearnedPE::resized";
     Weights::check_size(call, new_positions, dim());

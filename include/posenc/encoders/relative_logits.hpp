@@ -36,14 +36,15 @@ enum class DistanceOrder {
 /// shift of Transformer-XL (Dai et al., 2019) and Conformer, and DeBERTa (He et al., 2021).
 ///
 /// It holds only the map from distances to columns, which never changes and which copies share. It
-/// is no `PositionEncoder`, because its bias depends on the tokens' content.
+/// is not a `PositionEncoder`, because its bias depends on the tokens' content.
 class RelativeLogits {
  public:
-  /// Gives each distance from `-behind` to `ahead` a column. Keys further off get the nearer end's.
+  /// Gives each distance from `-behind` to `ahead` a column. Keys further off share the first or
+  /// the last column.
   /// \param behind How many positions before the query have columns of their own.
   /// \param ahead How many positions after it do. There are `behind + 1 + ahead` columns.
   /// \param order Which end is column 0.
-  /// \throws Error if `behind` or `ahead` is not from 0 to 2^20, or `order` is not one of its
+  /// \throws Error if `behind` or `ahead` is not from 0 to 2^20, or if `order` is not one of its
   ///   enumerators.
   [[nodiscard]] static RelativeLogits clipped(std::int64_t behind, std::int64_t ahead,
                                               DistanceOrder order = DistanceOrder::KeyMinusQuery) {
@@ -67,7 +68,7 @@ class RelativeLogits {
   /// Each step is rounded to `float`, as in the model's own code.
   /// \param buckets The config's `position_buckets`.
   /// \param max_distance Its `max_relative_positions`, or `max_position_embeddings` if that is -1.
-  /// \throws Error if `buckets` is odd or not from 4 to 65,536, or `max_distance` is not from
+  /// \throws Error if `buckets` is odd or not from 4 to 65,536, or if `max_distance` is not from
   ///   `buckets / 2 + 2` to 2^20.
   [[nodiscard]] static RelativeLogits log_buckets(Index buckets, std::int64_t max_distance) {
     const char* call = "RelativeLogits::log_buckets";
@@ -87,8 +88,8 @@ class RelativeLogits {
   ~RelativeLogits() = default;
 
   /// Adds to each score the logit for the distance between its query and its key.
-  /// \param scores A matrix of queries x keys, or a tensor whose `tokens` are the queries and whose
-  ///   `dim` is the keys.
+  /// \param scores A \ref matrices "matrix" of queries x keys, or a tensor whose `tokens` are the
+  ///   queries and whose `dim` is the keys.
   /// \param logits A matrix with a row per query or per key and `columns()` columns, or a tensor of
   ///   such rows with the scores' batch and heads. They are added as they are, so scale them first.
   ///   Both arguments are `double`, or each is `float`, `Eigen::half` or `Eigen::bfloat16`.
@@ -97,8 +98,8 @@ class RelativeLogits {
   ///   them.
   /// \param k_positions The position of each key, given in the same way.
   /// \param executor See `Executor`.
-  /// \throws Error if the shapes do not match, there is not one position per token, a position is
-  ///   not a whole number, or the scores overlap themselves, the logits or the positions.
+  /// \throws Error if the shapes do not match, if `scores` overlaps `logits`, or if the positions
+  ///   are fractional or break the rules of `Positions`.
   template <class X, class Logits>
   void apply(X&& scores, const Logits& logits, LogitsOf owner, Positions q_positions,
              Positions k_positions, detail::ThreadsRef executor = {}) const {
@@ -136,7 +137,7 @@ class RelativeLogits {
         to, executor);
   }
 
-  /// The column of the logits that a distance has.
+  /// The column of the logits that holds a distance.
   /// \param key_minus_query The key's position minus the query's, whatever the `DistanceOrder`.
   [[nodiscard]] Index column(std::int64_t key_minus_query) const {
     return state_->key_minus_query.of(key_minus_query);

@@ -47,8 +47,9 @@ class RoPE {
   ///   GPT-J style. It must be the one that the weights are in.
   /// \param options The base (`rope_theta`), the rotated width, the scaling and the position axes.
   /// \throws Error if the rotated width is odd or not from 2 to `head_dim`, if the base is not
-  ///   positive, if the scaling breaks the rules of its struct, if the axes do not fit the pairs or
-  ///   the scaling, or if a frequency comes to more than 4,096 radians per position.
+  ///   positive, if the scaling breaks the rules of its struct, if the axes or `pairing_groups` do
+  ///   not fit the pairs, if two options contradict each other, or if a frequency comes to more
+  ///   than 4,096 radians per position.
   RoPE(Index head_dim, Pairing pairing, const RoPEOptions& options = {})
       : RoPE(head_dim, pairing, options, detail::compute_frequencies(head_dim, options)) {}
 
@@ -80,8 +81,8 @@ class RoPE {
   ///   holds the sequences one after another.
   /// \param positions The position id of each token.
   /// \param heads,executor See `Heads` and `Executor`.
-  /// \throws Error as `apply()` does, if the shapes differ, if the two overlap without being the
-  ///   same view, or if the slots break the rules of `at_slots()`.
+  /// \throws Error as `apply()` does, if the shapes differ, if `source` overlaps itself, if the two
+  ///   overlap without being the same view, or if the slots break the rules of `at_slots()`.
   template <class Source, class Destination>
   void apply_to(const Source& source, Destination&& destination, Positions positions,
                 Heads heads = {}, detail::ThreadsRef executor = {}) const {
@@ -111,11 +112,12 @@ class RoPE {
   /// Moves keys that are already rotated to other positions, as when a KV cache drops its oldest
   /// tokens. The attention factor is not applied again, but each shift adds a rounding error.
   /// \param keys A matrix of tokens x (heads * head_dim), or a `TensorView`.
-  /// \param distances For each key, its new position minus its old one.
+  /// \param distances For each key, its new position minus its old one. To move all keys alike,
+  ///   pass a number: `starting_at(d)` would move them by d, d + 1, and so on.
   /// \param heads,executor See `Heads` and `Executor`.
   /// \throws Error if `keys` is not made of whole heads, if the distances break the rules of
-  ///   `Positions`, or if an unsigned 32-bit one is 2^31 or more, as a negative difference would
-  ///   be.
+  ///   `Positions`, or if an unsigned 32-bit one is 2^31 or more, which is what a negative
+  ///   difference wraps round to.
   template <class X>
   void shift(X&& keys, Positions distances, Heads heads = {},
              detail::ThreadsRef executor = {}) const {
@@ -144,7 +146,7 @@ class RoPE {
   /// Rotates queries and keys in place, as transformers' `apply_rotary_pos_emb` does. The sines and
   /// cosines are computed once for both.
   /// \param q,k Matrices of tokens x (heads * head_dim), or tensors. They may differ in their
-  ///   number of heads, as in grouped-query attention.
+  ///   number of heads, as in grouped-query attention, but `heads` applies to both.
   /// \param positions The position id of each token.
   /// \param heads,executor See `Heads` and `Executor`.
   /// \throws Error as `apply()` does, or if `q` and `k` overlap or differ in their tokens or batch.
@@ -232,8 +234,8 @@ class RoPE {
     refill(rotation, ids, detail::PositionReader::listed_tokens("RoPE::refill", ids), executor);
   }
 
-  /// Makes a copy that carries `heads`, and uses them in every call that names none. Its rotations
-  /// carry them too, so code that knows only `PositionEncoder` rotates the right channels.
+  /// Makes a copy that uses `heads` in every call that is given the default `Heads`. Its rotations
+  /// do the same, so code that knows only `PositionEncoder` rotates the right channels.
   /// \param heads Where the heads lie in a row.
   /// \throws Error if `head_dim()` channels from the offset do not fit within the stride.
   [[nodiscard]] RoPE with_heads(Heads heads) const {
@@ -282,7 +284,7 @@ class RoPE {
   [[nodiscard]] Pairing pairing() const { return shape().pairing; }
   /// The options that it was made with.
   [[nodiscard]] RoPEOptions options() const { return tables_->options; }
-  /// What `with_heads()` gave it, or else the default.
+  /// Where the heads lie in a row: what `with_heads()` was given, or else the default.
   [[nodiscard]] Heads heads() const { return heads_; }
 
   /// What the rotation multiplies queries and keys by: transformers' `attention_scaling`. It is 1
@@ -301,7 +303,8 @@ class RoPE {
   }
   void frequencies() const&& = delete;  // the span would outlive this temporary
 
-  /// How many position axes there are: 1 for text, and more for images and video (M-RoPE).
+  /// How many position axes there are: 1 for text, and more for images and video (M-RoPE). Empty
+  /// sections at the end count, except under `Axes::alternating`.
   [[nodiscard]] int axes() const { return tables_->axis_map.reported; }
 
   /// For each pair, the position axis that turns it.

@@ -66,7 +66,8 @@ class Rotation : public detail::RotationCalls<T, detail::PreparedAngles<detail::
   ///   a `double` rotation, and otherwise `float` or 16-bit.
   /// \param ids For each token, its row in the tables.
   /// \throws Error if the tables differ in shape, if they have no pairs or more than fit
-  ///   `head_dim`, if `ids` is `starting_at()`, or if an id is not a row of the tables.
+  ///   `head_dim`, if `ids` is `starting_at()`, if an id is not a row of the tables, or if a
+  ///   tensor's rows are not evenly spaced.
   template <class Cos, class Sin>
   void import_tables(Index head_dim, Pairing pairing, const Cos& cos, const Sin& sin,
                      Positions ids) {
@@ -78,8 +79,7 @@ class Rotation : public detail::RotationCalls<T, detail::PreparedAngles<detail::
   /// Takes the angles from tables that have one row per token.
   /// \param head_dim,pairing As for the call with `ids`.
   /// \param cos,sin Matrices of tokens x pairs, or tensors with one head.
-  /// \throws Error if the tables differ in shape, or if they have no pairs or more than fit
-  ///   `head_dim`.
+  /// \throws Error if the call with `ids` would refuse the tables.
   template <class Cos, class Sin>
   void import_tables(Index head_dim, Pairing pairing, const Cos& cos, const Sin& sin) {
     const auto cos_view = table(cos);

@@ -26,7 +26,7 @@ class RotationCalls {
   /// Which two channels form a pair.
   [[nodiscard]] Pairing pairing() const { return prepared().shape.pairing; }
 
-  /// The `Heads` that its encoder carried; see `RoPE::with_heads`.
+  /// Where the heads lie in a row, as in the encoder that made it. See `RoPE::with_heads`.
   [[nodiscard]] Heads heads() const { return prepared().heads; }
 
   /// Rotates queries or keys in place, as `RoPE::apply` does.
@@ -74,10 +74,11 @@ class RotationCalls {
   /// Rotates queries and keys in place. This call makes a rotation a `PositionEncoder`.
   /// \param q,k Matrices or tensors, shaped as for `apply()`. They may differ in their number of
   ///   heads.
-  /// \param positions The positions that the rotation was computed for. They are only compared.
+  /// \param positions The positions that the rotation was computed for. They serve only as a check.
+  ///   After `Rotation::import_tables` without ids, any positions pass.
   /// \param heads,executor See `Heads` and `Executor`.
-  /// \throws Error as `apply()` does, if the positions are other ones, or if `q` and `k` overlap or
-  ///   differ in their tokens or batch.
+  /// \throws Error as `apply()` does, if the positions differ from those of the rotation, or if `q`
+  ///   and `k` overlap or differ in their tokens or batch.
   template <class Q, class K>
   void encode_qk(Q&& q, K&& k, Positions positions, Heads heads = {},
                  ThreadsRef executor = {}) const {

@@ -22,8 +22,8 @@ namespace posenc {
 /// `SinusoidalOptions` gives the variants of other models, and the timestep embeddings of diffusion
 /// models. Rows are computed on demand, so there is no length to configure. An encoder is
 /// immutable, and copies share its tables.
-/// \tparam T `float`, `double`, `Eigen::half` or `Eigen::bfloat16`. The 16-bit types are computed
-///   in `float`, and a `float` encoder takes 16-bit data too.
+/// \tparam T `float`, `double`, `Eigen::half` or `Eigen::bfloat16`. A `float` encoder also takes
+///   16-bit data.
 template <class T>
 class SinusoidalPE {
   static_assert(detail::check_scalar<T>());
@@ -47,12 +47,11 @@ class SinusoidalPE {
   ~SinusoidalPE() = default;
 
   /// Adds each position's row to `x`, in place and without allocating.
-  /// \param x A writable matrix of tokens x `dim()`, or a `TensorView` with one head.
+  /// \param x A \ref matrices "matrix" of tokens x `dim()`, or a `TensorView` with one head.
   /// \param positions One position per token, on one axis. They may be negative or fractional. For
   ///   a tensor, they are either shared by all sequences or given for batch x tokens.
   /// \param executor See `Executor`.
-  /// \throws Error if the shape of `x` or the number of positions is wrong, if a position is not
-  ///   finite or not within ±2^62, or if the positions lie inside `x`.
+  /// \throws Error if `x` has another shape, or if the positions break the rules of `Positions`.
   template <class X>
   void apply(X&& x, Positions positions, detail::ThreadsRef executor = {}) const {
     const char* call = "SinusoidalPE::apply";
@@ -79,10 +78,10 @@ class SinusoidalPE {
     apply(x, positions, executor);
   }
 
-  /// Makes the rows of positions 0 to `positions - 1` as a new matrix.
+  /// Makes a matrix with the rows of positions 0 to `positions - 1`.
   /// \param positions The number of rows, which may be 0.
   /// \return A matrix of `positions` x `dim()`.
-  /// \throws Error if `positions` is negative, or the matrix would be too large to address.
+  /// \throws Error if `positions` is negative, or if the matrix would be too large to address.
   [[nodiscard]] RowMatrix<T> table(Index positions) const {
     RowMatrix<T> rows = detail::new_matrix<T>("SinusoidalPE::table", "positions", positions, dim());
     fill(rows, starting_at(0));
@@ -113,8 +112,9 @@ class SinusoidalPE {
     return matrix;
   }
 
-  /// The dot product of PE(p) and PE(p + offset). It is the sum of cos(offset * frequency), and so
-  /// is the same at every p, unless one of the two is `padding_row`.
+  /// Computes the dot product of PE(p) and PE(p + offset). It is the sum of
+  /// `cos(offset * frequency)`, and so is the same at every p, unless one of the two is
+  /// `padding_row`.
   /// \param offset A distance in positions, which may be negative or fractional.
   /// \throws Error if a sine lacks its cosine, as at an odd width with the paper's frequencies, or
   ///   if `offset` is not finite or not within ±2^62.

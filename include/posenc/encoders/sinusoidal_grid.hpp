@@ -11,29 +11,34 @@ namespace posenc {
 
 /// The options of `sinusoidal_grid()`. The defaults are ViT-MAE's, which also has one class row.
 struct SinusoidalGridOptions {
-  double base = 10000.0;                   ///< As in `SinusoidalOptions`.
-  GridAxis first_axis = GridAxis::Column;  ///< Whether the row's channels or the column's lead.
-  Index class_rows = 0;                    ///< Rows of zeros before the patches.
+  double base = 10000.0;                   ///< The base of each axis's frequencies.
+  GridAxis first_axis = GridAxis::Column;  ///< Whether the row or the column comes first.
+  Index class_rows = 0;                    ///< How many rows of zeros come before the patches.
   AxisCoordinates rows{};                  ///< The coordinates of the grid's rows.
-  AxisCoordinates cols{};                  ///< Those of its columns.
-  std::optional<Index> frames{};    ///< If set, time has channels too, with this many frames.
-  AxisCoordinates time{};           ///< The coordinates of those frames.
-  std::optional<Index> time_dim{};  ///< The channels of time; dim / 4 if unset, as in CogVideoX.
+  AxisCoordinates cols{};                  ///< The coordinates of its columns.
+  std::optional<Index> frames{};           ///< If set, there is a time axis with this many frames.
+  AxisCoordinates time{};                  ///< The coordinates of those frames.
+  /// How many channels the time axis has. It is dim / 4 if unset, as in CogVideoX.
+  std::optional<Index> time_dim{};
 };
 
-/// The 2-D or 3-D sine table of ViT-MAE, DiT, SD3, PixArt and CogVideoX. Each axis has a
+/// Makes the 2-D or 3-D sine table of ViT-MAE, DiT, SD3, PixArt and CogVideoX. Each axis has a
 /// `SinusoidalPE` of its own, with all its sines before its cosines. The row and the column share
 /// equally the channels that time leaves:
 ///
 ///     | sin(time) | cos(time) | sin(first) | cos(first) | sin(second) | cos(second) |
 ///
 /// Hand the table to `LearnedPE` to use it as an encoder.
-/// \param dim The table's width. Every axis must get an even number of channels.
+/// \tparam T `float`, `double`, `Eigen::half` or `Eigen::bfloat16`.
+/// \param dim The table's width, from 4 to 65,536. Every axis must get an even number of channels,
+///   and at least 2.
 /// \param grid The patches of one frame.
 /// \param options The coordinates, and the order of the axes.
-/// \return One row for each class token and then each patch, frame by frame and row by row.
-/// \throws Error if `dim` cannot be shared out, a size is out of range, an axis has both a step and
-///   an extent, a time option is set without `frames`, or a coordinate is not a legal position.
+/// \return A matrix of tokens x `dim`: the class rows, and then the patches frame by frame and row
+///   by row.
+/// \throws Error if `dim` cannot be divided in that way, if a size or the base is out of range, if
+///   an axis has both a step and an extent, if `time` or `time_dim` is set without `frames`, or if
+///   a coordinate breaks the rules of `Positions`.
 template <class T>
 RowMatrix<T> sinusoidal_grid(Index dim, Grid grid, const SinusoidalGridOptions& options = {}) {
   const char* call = "sinusoidal_grid";

@@ -23,8 +23,8 @@ enum class T5Direction {
 
 /// The options of `T5Bias`. The default is that of T5 and MPNet.
 struct T5Options {
-  /// The distance that the buckets widen up to, `relative_attention_max_distance` in a config.
-  /// Keys that are further off share the last bucket.
+  /// The distance that the buckets widen up to, a config's `relative_attention_max_distance`. Keys
+  /// that are further off share the last bucket of their direction.
   std::int64_t max_distance = 128;
 };
 
@@ -56,7 +56,8 @@ class T5Bias {
       : T5Bias(Weights::copy("T5Bias", weights), direction, options) {}
 
   /// Makes an encoder that borrows the weights, and so sees changes to them.
-  /// \param weights Buckets x heads, in either storage order. They must outlive the encoder.
+  /// \param weights A matrix, map or block of buckets x heads, whose memory must outlive the
+  ///   encoder.
   /// \param direction,options As for the constructor.
   /// \throws Error as the constructor does.
   template <class Matrix>
@@ -67,14 +68,14 @@ class T5Bias {
   }
 
   /// Adds one head's bias to its scores.
-  /// \param scores A matrix of queries x keys, or a tensor with one head.
+  /// \param scores A \ref matrices "matrix" of queries x keys, or a tensor with one head.
   /// \param head Which head that is, from 0 to `heads() - 1`.
   /// \param q_positions The position of each query. When decoding, it is `starting_at(n)` with n
   ///   tokens in the KV cache.
   /// \param k_positions The position of each key.
   /// \param executor See `Executor`.
-  /// \throws Error if `head` is out of range, there is not one position per token, a position is
-  ///   not a whole number, or the scores overlap themselves, the weights or the positions.
+  /// \throws Error if `head` is out of range, if `scores` overlaps the weights or is a tensor with
+  ///   several heads, or if the positions are fractional or break the rules of `Positions`.
   template <class X>
   void apply(X&& scores, Index head, Positions q_positions, Positions k_positions,
              detail::ThreadsRef executor = {}) const {
@@ -135,7 +136,8 @@ class T5Bias {
                detail::all_heads(gradient_call, view, heads(), q_positions, k_positions), 0);
   }
 
-  /// The row of the table that a distance has.
+  /// The bucket of a distance, which is its row in the table: transformers'
+  /// `_relative_position_bucket`.
   /// \param key_minus_query The key's position minus the query's.
   [[nodiscard]] Index bucket(std::int64_t key_minus_query) const {
     return state_.buckets->of(key_minus_query);

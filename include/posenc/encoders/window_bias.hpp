@@ -43,18 +43,19 @@ class WindowBias {
   /// Makes an encoder with its own copy of the weights.
   /// \param weights A checkpoint's `relative_position_bias_table`: (2H - 1)(2W - 1) rows, three
   ///   more with a class token, and a column per head.
-  /// \param window H x W, in patches.
+  /// \param window The window's H x W, in patches.
   /// \param options Whether there is a class token.
-  /// \throws Error if a side of the window or the number of heads is not from 1 to 65,536, or the
-  ///   table has another number of rows, or 2^31 or more.
+  /// \throws Error if a side of the window or the number of heads is not from 1 to 65,536, or if
+  ///   the table has another number of rows, or has 2^31 or more.
   template <class Matrix>
   WindowBias(const Eigen::DenseBase<Matrix>& weights, Grid window,
              const WindowBiasOptions& options = {})
       : WindowBias(Weights::copy("WindowBias", weights), window, options) {}
 
   /// Makes an encoder that borrows the weights, and so sees changes to them.
-  /// \param weights As for the constructor, in either storage order. They must outlive the encoder.
-  /// \param window H x W, in patches.
+  /// \param weights A matrix, map or block, shaped as for the constructor, whose memory must
+  ///   outlive the encoder.
+  /// \param window The window's H x W, in patches.
   /// \param options Whether there is a class token.
   /// \throws Error as the constructor does.
   template <class Matrix>
@@ -65,13 +66,14 @@ class WindowBias {
   }
 
   /// Adds one head's bias to its scores.
-  /// \param scores A matrix of queries x keys, or a tensor with one head.
+  /// \param scores A \ref matrices "matrix" of queries x keys, or a tensor with one head.
   /// \param head Which head that is, from 0 to `heads() - 1`.
   /// \param q_positions Each query's index in the window: `starting_at(0)` for a whole window.
   /// \param k_positions The position of each key, given in the same way.
   /// \param executor See `Executor`.
-  /// \throws Error if `head` is out of range, there is not one position per token, a position is no
-  ///   token of the window, or the scores overlap themselves, the weights or the positions.
+  /// \throws Error if `head` is out of range, if `scores` overlaps the weights or is a tensor with
+  ///   several heads, if the positions break the rules of `Positions`, or if one is not the index
+  ///   of a token in the window.
   template <class X>
   void apply(X&& scores, Index head, Positions q_positions, Positions k_positions,
              detail::ThreadsRef executor = {}) const {

@@ -1,4 +1,6 @@
-// Optional: include it and link the platform's thread library.
+/// \file
+/// An executor for Eigen's thread pool. A program that includes it must link the platform's thread
+/// library.
 #pragma once
 
 #include "posenc/executors/executor.hpp"
@@ -7,8 +9,8 @@
 
 namespace posenc {
 
-/// Runs a call on a borrowed Eigen thread pool. The calling thread takes one part itself, and a
-/// call has at most as many parts as the pool has threads.
+/// An executor that runs a call on a borrowed Eigen thread pool. The calling thread takes one part
+/// itself, and a call has at most as many parts as the pool has threads.
 class ThreadPoolExecutor {
  public:
   /// Borrows a pool.
@@ -16,14 +18,15 @@ class ThreadPoolExecutor {
   explicit ThreadPoolExecutor(Eigen::ThreadPoolInterface& pool POSENC_DETAIL_LIFETIMEBOUND)
       : pool_(&pool) {}
 
-  /// A call from one of the pool's own threads gets 1, since waiting for the others could deadlock.
+  /// How many parts can run at once, which is the pool's number of threads. On one of the pool's
+  /// own threads it is 1, since waiting for the others could deadlock.
   [[nodiscard]] int concurrency() const {
     return pool_->CurrentThreadId() < 0 ? pool_->NumThreads() : 1;
   }
 
   /// Calls `task(0)` to `task(parts - 1)`, and returns when all have ended.
   /// \param parts How many parts there are, at least 1.
-  /// \param task What to do for each.
+  /// \param task Does the part whose number it is given.
   void run(int parts, Task task) const {
     struct Shared {
       Task task;

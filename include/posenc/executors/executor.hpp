@@ -37,7 +37,8 @@ class Executor {
   requires(!detail::OwnableThreads<Threads>) Executor(Threads&& threads POSENC_DETAIL_LIFETIMEBOUND)
       : threads_(threads) {}
 
-  /// Takes over a temporary object. That allocates, unless it is as small and plain as a pointer.
+  /// Takes over a temporary object. That allocates, unless it is trivially copyable and no larger
+  /// than a pointer.
   /// \param threads An object with `concurrency` and `run`.
   template <detail::OwnableThreads Threads>
   Executor(Threads&& threads) {

@@ -1,4 +1,5 @@
-// Optional: include it and build with OpenMP.
+/// \file
+/// An executor for OpenMP. A file that includes it must be built with OpenMP.
 #pragma once
 
 #ifndef _OPENMP
@@ -12,7 +13,7 @@
 namespace posenc {
 
 /// An executor that runs a call on OpenMP's threads. Pass `OpenMPExecutor{}` as the call's last
-/// argument, and build with OpenMP.
+/// argument.
 struct OpenMPExecutor {
   /// How many parts can run at once, which is `omp_get_max_threads()`.
   [[nodiscard]] static int concurrency() { return omp_get_max_threads(); }

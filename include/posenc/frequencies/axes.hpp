@@ -12,10 +12,11 @@ namespace posenc {
 /// Which position axis (time, row, column, ...) turns each pair. By default there is one axis.
 ///
 /// M-RoPE deals the pairs of an ordinary RoPE out to the axes, and they keep their frequencies.
-/// Axial RoPE gives each axis a whole range of frequencies, from fast to slow:
+/// Axial RoPE gives each axis a whole range of frequencies, from fast to slow. Below, the letter is
+/// a pair's axis (time, height or width), and the digit k stands for the frequency base^(-k/6):
 ///
 ///     pair                     0   1   2   3   4   5
-///     blocked({2, 2, 2})       t0  t1  h2  h3  w4  w5      the digit ranks the frequency
+///     blocked({2, 2, 2})       t0  t1  h2  h3  w4  w5
 ///     alternating({2, 2, 2})   t0  h1  w2  t3  h4  w5
 ///     axial({2, 2, 2})         t0  t3  h0  h3  w0  w3
 ///     axial()                  h0  h2  h4  w0  w2  w4
@@ -23,8 +24,8 @@ namespace posenc {
 ///     axial_staggered()        h0  h2  h4  w1  w3  w5
 ///
 /// Sections count pairs, not channels, and must add up to `rotary_dim / 2`. `RoPE`'s constructor
-/// checks them. Empty sections at the end, as in ggml's {24, 20, 20, 0}, change nothing, and
-/// positions may have those axes or not.
+/// checks them. Empty sections at the end, as in ggml's {24, 20, 20, 0}, do not change the
+/// rotation, and positions may have those axes or not.
 class Axes {
  public:
   /// Which function made an `Axes`.
@@ -53,7 +54,7 @@ class Axes {
     return {Kind::Alternating, std::move(sections)};
   }
 
-  /// Any other layout. Each pair keeps the frequency that it has on one axis.
+  /// Any other layout. As in M-RoPE, each pair keeps the frequency that it has in an ordinary RoPE.
   /// \param axes The axis of each pair, from 0 to 7.
   static Axes of_pairs(std::vector<int> axes) { return {Kind::OfPairs, std::move(axes)}; }
 
@@ -70,8 +71,8 @@ class Axes {
   /// As `axial()`, but the two axes take turns, as in Kimi's vision tower.
   static Axes axial_alternating() { return {Kind::AxialAlternating, {}}; }
 
-  /// Pixtral's layout: as `axial()`, with the second axis at base^(-(j + 1/2)/n). It takes no
-  /// scaling.
+  /// Pixtral's layout: as `axial()`, but pair j of the second axis has the frequency
+  /// `base^(-(j + 1/2)/n)`. It takes no scaling.
   static Axes axial_staggered() { return {Kind::AxialStaggered, {}}; }
 
   /// Which function made it.
@@ -82,7 +83,8 @@ class Axes {
     return kind_ == Kind::OfPairs ? std::vector<int>() : values();
   }
 
-  /// What `of_pairs()` was given, and otherwise nothing. `RoPE::pair_axes` answers for every kind.
+  /// The list that `of_pairs()` was given. It is empty for any other kind, so use `RoPE::pair_axes`
+  /// to learn each pair's axis.
   [[nodiscard]] std::vector<int> pair_axes() const {
     return kind_ == Kind::OfPairs ? values() : std::vector<int>();
   }

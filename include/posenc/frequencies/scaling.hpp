@@ -44,7 +44,7 @@ class Scaling {
   [[nodiscard]] std::string_view name() const { return name_; }
 
   /// The scheme's parameters, as in `scaling.get<YarnScaling>()`, or null if it holds another
-  /// scheme. They live as long as any copy of this scaling does.
+  /// scheme. The pointer is valid for as long as this scaling or any copy of it holds the scheme.
   template <detail::Scheme Scheme>
   [[nodiscard]] const Scheme* get() const {
     return name() == detail::scheme_name(Scheme{}) ? static_cast<const Scheme*>(scheme_.get())

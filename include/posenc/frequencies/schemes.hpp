@@ -108,7 +108,7 @@ struct LongRopeScaling {
 };
 
 /// Gemma 4's partial rotation, in which the pairs span the whole head and only the fastest of them
-/// turn. It cannot be joined with a `rotary_dim` that is less than `head_dim`.
+/// turn. It cannot be combined with a `rotary_dim` that is less than `head_dim`.
 /// \see Scaling
 struct ProportionalScaling {
   double fraction = 1.0;  ///< The share of the pairs that turn, from 0 to 1.

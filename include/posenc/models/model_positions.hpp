@@ -26,7 +26,7 @@ namespace posenc {
 ///
 /// It describes one stack of layers: the language model of a multimodal model, or the decoder where
 /// there is also an `encoder()`. It is immutable, copies share their state, and any thread may use
-/// it. Layers count from 0, and one that the model lacks is an error.
+/// it. Layers count from 0.
 class ModelPositions {
  public:
   /// \private
@@ -46,6 +46,11 @@ class ModelPositions {
 
   /// The layer's RoPE, if it has one. It may outlive this description. Layers with the same
   /// `rope_index()` get copies of one encoder, which share their tables.
+  ///
+  /// Pass `heads(layer)` to its calls, since the encoder does not carry them. In latent attention
+  /// (MLA), a matrix of queries would otherwise be cut into heads at the wrong columns, with no
+  /// error.
+  /// \tparam T The encoder's scalar type, usually `float`.
   /// \param layer The layer, from 0 to `layers() - 1`.
   /// \throws Error if the model has no such layer.
   template <class T>
@@ -56,10 +61,11 @@ class ModelPositions {
     return std::get<detail::models::RopeSlot<T>>(state_->ropes[which]).get(stack().ropes[which]);
   }
 
-  /// How many different RoPEs the layers have, and so how many `Rotation`s a pass needs.
+  /// How many different RoPEs the layers have, and so how many `Rotation`s a forward pass needs.
   [[nodiscard]] Index rope_count() const { return std::ssize(stack().ropes); }
 
-  /// Which of them this layer has, from 0 to `rope_count() - 1` in order of first use.
+  /// Which of the model's RoPEs a layer has, from 0 to `rope_count() - 1` in order of first use. It
+  /// is empty if the layer has none.
   /// \param layer The layer, from 0 to `layers() - 1`.
   /// \throws Error if the model has no such layer.
   [[nodiscard]] std::optional<Index> rope_index(Index layer) const {
@@ -67,15 +73,16 @@ class ModelPositions {
   }
 
   /// Where the layer's RoPE sits in a row of query heads. The offset is 0 except in DeepSeek-style
-  /// attention, which rotates a slice at the end of each head. `Heads{}` where there is no RoPE.
+  /// attention, which rotates a slice at the end of each head. It is `Heads{}` if the layer has no
+  /// RoPE.
   /// \param layer The layer, from 0 to `layers() - 1`.
   /// \throws Error if the model has no such layer.
   [[nodiscard]] Heads heads(Index layer) const { return at("ModelPositions::heads", layer).heads; }
 
   /// In a vision tower, how to make the position ids for this layer's RoPE: pass these options to
   /// `grid_positions()`, with the image's size in patches. They include `first_position()`. Only in
-  /// SAM 3 and EoMT do they differ by layer. There are none in other models, or where there is no
-  /// RoPE.
+  /// SAM 3 and EoMT do they differ by layer. The result is empty if the model is not a vision
+  /// tower, or if the layer has no RoPE.
   /// \param layer The layer, from 0 to `layers() - 1`.
   /// \throws Error if the model has no such layer.
   [[nodiscard]] std::optional<GridOptions> grid_options(Index layer) const {
@@ -86,7 +93,7 @@ class ModelPositions {
   /// It is 1 except in Llama 4, Ministral 3, Qwen-1 and their like.
   /// \param layer The layer, from 0 to `layers() - 1`.
   /// \param position The query's position id.
-  /// \throws Error if the model has no such layer, or the position is negative.
+  /// \throws Error if the model has no such layer, or if the position is negative.
   [[nodiscard]] double query_scale(Index layer, std::int64_t position) const {
     const char* call = "ModelPositions::query_scale";
     const bool scales = at(call, layer).scales_queries;
@@ -94,7 +101,8 @@ class ModelPositions {
     return scales ? stack().query_scale.at(position) : 1.0;
   }
 
-  /// The bias that every layer adds to its scores, in BLOOM, MPT and their like.
+  /// The ALiBi that every layer adds to its scores, as in BLOOM and MPT, if the model has one.
+  /// \tparam T The encoder's scalar type, usually `float`.
   template <class T>
   [[nodiscard]] std::optional<ALiBi<T>> alibi() const {
     const auto& bias = stack().alibi;
@@ -102,7 +110,9 @@ class ModelPositions {
     return ALiBi<T>(bias->heads, bias->options);
   }
 
-  /// The fixed table that is added to the embeddings, in Marian, Whisper's encoder and their like.
+  /// The fixed table that is added to the embeddings, as in Marian and Whisper's encoder, if the
+  /// model has one.
+  /// \tparam T The encoder's scalar type, usually `float`.
   template <class T>
   [[nodiscard]] std::optional<SinusoidalPE<T>> sinusoidal() const {
     const auto& table = stack().sinusoidal;
@@ -110,23 +120,26 @@ class ModelPositions {
     return SinusoidalPE<T>(table->dim, table->options);
   }
 
-  /// The trained table that is added to the embeddings, in BERT, GPT-2, ViT and their like.
+  /// The shape of the trained table that is added to the embeddings, as in BERT, GPT-2 and ViT, if
+  /// the model has one. You load its weights yourself.
   [[nodiscard]] std::optional<LearnedTable> learned_table() const { return stack().learned; }
 
-  /// The trained table that biases the scores, in T5 and its like.
+  /// The shape of the trained table that biases the scores, as in T5, if the model has one. You
+  /// load its weights yourself.
   [[nodiscard]] std::optional<T5Table> t5_table() const { return stack().t5; }
 
   /// The position to give the first token, on each axis. It is 0 except in fairseq's sinusoidal
   /// models, such as M2M100, and in a few vision towers.
   [[nodiscard]] std::int64_t first_position() const { return stack().first_position; }
 
-  /// The encoder of an encoder-decoder model.
+  /// The encoder stack of an encoder-decoder model. It is empty for any other model.
   [[nodiscard]] std::optional<ModelPositions> encoder() const {
     if (!state_->encoder) return std::nullopt;
     return ModelPositions(state_->encoder);
   }
 
-  /// What the file asks for beyond all this. An engine should apply these itself, or refuse.
+  /// What the file asks for and posenc does not apply. An engine should apply each entry itself, or
+  /// refuse the model.
   [[nodiscard]] std::vector<Unapplied> unapplied() const { return stack().unapplied; }
 
  private:

@@ -1,5 +1,5 @@
-// The trained tables that a model's weights hold, described so that an encoder can be built on
-// them.
+/// \file
+/// Describes the trained tables in a model's weights, so that you can build an encoder on them.
 #pragma once
 
 #include <optional>
@@ -11,22 +11,29 @@
 
 namespace posenc {
 
-/// A table of position embeddings: `LearnedPE<T>::view(weights, table.options)`.
+/// Describes a model's trained table of position embeddings. Build its encoder with
+/// `LearnedPE<T>::view(weights, table.options)`.
 struct LearnedTable {
-  Index rows = 0;              ///< Of the stored weights, reserved rows included.
+  Index rows = 0;              ///< The rows of the stored weights, reserved ones included.
   Index dim = 0;               ///< The width of the embeddings.
   LearnedOptions options{};    ///< Which rows are reserved.
-  std::optional<Grid> grid{};  ///< The patches of the image size that it was trained on.
-  Index class_rows = 0;        ///< The rows before those patches.
+  std::optional<Grid> grid{};  ///< In a vision model, the patches that it was trained on.
+  Index class_rows = 0;        ///< How many rows come before those patches.
 };
 
-/// A table of buckets x heads: `T5Bias<T>::view(weights, table.direction, table.options)`.
+/// Describes a model's trained table of T5 biases. Build its encoder with
+/// `T5Bias<T>::view(weights, table.direction, table.options)`.
 struct T5Table {
-  Index buckets = 0;  ///< The rows: `relative_attention_num_buckets`.
-  Index heads = 0;    ///< The columns.
-  T5Direction direction = T5Direction::Bidirectional;  ///< Causal in a decoder.
-  T5Options options{};                                 ///< How far the buckets reach.
-  bool per_layer = false;  ///< Each layer has its own weights, as in UMT5. Otherwise all share one.
+  /// The rows of the table, a config's `relative_attention_num_buckets`.
+  Index buckets = 0;
+  /// The columns of the table, one per attention head.
+  Index heads = 0;
+  /// Which keys the buckets tell apart. It is `Causal` in a decoder.
+  T5Direction direction = T5Direction::Bidirectional;
+  /// How far the buckets reach.
+  T5Options options{};
+  /// Whether each layer has a table of its own, as in UMT5. Otherwise all layers share one.
+  bool per_layer = false;
 };
 
 }  // namespace posenc

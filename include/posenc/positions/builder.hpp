@@ -23,8 +23,8 @@ struct PatchOptions {
   std::int64_t start = 0;
 
   /// Lists the patches by blocks of `merge` x `merge`, as Qwen2-VL's vision tower takes them. Their
-  /// number stays the same. A prompt holds one token per block, so there the grid's sides are
-  /// divided by `spatial_merge_size`, and this stays 1.
+  /// number stays the same. Leave it at 1 for a prompt, which holds one token per block, and divide
+  /// the grid's sides by `spatial_merge_size` instead.
   Index merge = 1;
 
   /// How often the grid repeats, from 1 to 65,536. It is the t of `grid_thw`.
@@ -57,7 +57,7 @@ class PositionBuilder {
   /// Appends one sequence, or a prompt's piece of text, at `start`, `start + 1`, and so on.
   /// \param start The position of the first token. Pass `next()` to go on from the last piece.
   /// \param tokens The number of tokens, which may be 0.
-  /// \throws Error if `tokens` is negative or too large, or a position is out of range.
+  /// \throws Error if `tokens` is negative or too large, or if a position is out of range.
   PositionBuilder& append_run(std::int64_t start, Index tokens) {
     return append_sequences("PositionBuilder::append_run", 1, [&](Index) {
       return Sequence{start, tokens};
@@ -68,7 +68,7 @@ class PositionBuilder {
   /// 0 0 1 1 1 gives 0 0 0 1 2.
   /// \param mask The attention mask, as a list with 1 for each real token and 0 for padding.
   /// \param options The first real token's position, and the position that padding gets.
-  /// \throws Error if the mask holds anything but 0 and 1, or a position is out of range.
+  /// \throws Error if the mask holds anything but 0 and 1, or if a position is out of range.
   template <detail::MaskList Mask>
   PositionBuilder& append_mask(const Mask& mask, const MaskOptions& options = {}) {
     const char* call = "PositionBuilder::append_mask";
@@ -95,7 +95,8 @@ class PositionBuilder {
   /// 0 1 0 1 2.
   /// \param boundaries The index of each sequence's first token, and then the number of tokens in
   ///   all. This is FlashAttention's `cu_seqlens`.
-  /// \throws Error if the boundaries do not start with 0, fall, or hold too many tokens.
+  /// \throws Error if the boundaries do not start with 0, if they decrease, or if they hold too
+  ///   many tokens.
   template <detail::IntegerList Boundaries>
   PositionBuilder& append_packed(const Boundaries& boundaries) {
     return append_between(detail::column_of(boundaries), [](Index) { return std::int64_t{0}; });
@@ -105,8 +106,8 @@ class PositionBuilder {
   /// \param boundaries The index of each sequence's first token, and then the number of tokens in
   ///   all. This is FlashAttention's `cu_seqlens`.
   /// \param offsets Each sequence's first position, which is usually the length of its KV cache.
-  /// \throws Error if the boundaries do not start with 0, fall, or hold too many tokens, if they
-  ///   are not one more than the offsets, or if a position is out of range.
+  /// \throws Error as the call without offsets does, if there is not one offset per sequence, or if
+  ///   a position is out of range.
   template <detail::IntegerList Boundaries, detail::IntegerList Offsets>
   PositionBuilder& append_packed(const Boundaries& boundaries, const Offsets& offsets) {
     const auto edges = detail::column_of(boundaries);
@@ -123,7 +124,7 @@ class PositionBuilder {
   /// Appends sequences of one length that each start at a position of their own.
   /// \param offsets Each sequence's first position, which is usually the length of its KV cache.
   /// \param tokens_each The number of tokens per sequence, which is 1 when decoding.
-  /// \throws Error if `tokens_each` is negative or too large, or a position is out of range.
+  /// \throws Error if `tokens_each` is negative or too large, or if a position is out of range.
   template <detail::IntegerList Offsets>
   PositionBuilder& append_batch(const Offsets& offsets, Index tokens_each) {
     const char* call = "PositionBuilder::append_batch";
@@ -160,7 +161,7 @@ class PositionBuilder {
     return *this;
   }
 
-  /// Gets memory in advance, so that appending does not allocate.
+  /// Reserves memory in advance, so that appending does not allocate.
   /// \param tokens The number of tokens in all, with those that are already there.
   /// \throws Error if `tokens` is negative or too large.
   void reserve(Index tokens) {
@@ -244,7 +245,7 @@ class PositionBuilder {
     detail::checked_rows<std::int64_t>(call, name, tokens, axes_);
   }
 
-  /// The first and the last of `count` positions from `start` on.
+  /// Checks the first and the last of `count` positions from `start` on.
   static void check_span(const char* call, std::int64_t start, std::int64_t count) {
     detail::checked_position(call, start);
     if (count > 0) detail::checked_position(call, start + (count - 1));

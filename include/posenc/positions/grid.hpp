@@ -29,9 +29,9 @@ enum class OriginAt {
 ///
 ///     coordinate of patch i = origin + (i - the place that origin_at names) * step
 struct AxisCoordinates {
-  double origin = 0.0;                        ///< The coordinate at `origin_at`.
+  double origin = 0.0;                        ///< The coordinate of the place `origin_at`.
   OriginAt origin_at = OriginAt::FirstPatch;  ///< Where the origin lies.
-  std::optional<double> step{};               ///< From one patch to the next; 1 if unset.
+  std::optional<double> step{};               ///< The distance between patches; 1 if unset.
   /// The length of the whole side, whatever n is. Set it in place of `step`, which is then
   /// extent / n.
   std::optional<double> extent{};

@@ -16,24 +16,26 @@ namespace posenc {
 /// file.
 struct GridOptions {
   AxisCoordinates rows{};               ///< The coordinates of the grid's rows.
-  AxisCoordinates cols{};               ///< Those of its columns.
+  AxisCoordinates cols{};               ///< The coordinates of its columns.
   std::optional<Index> frames{};        ///< If set, a time axis comes first, with this many frames.
   AxisCoordinates time{};               ///< The coordinates of those frames.
   GridAxis first_axis = GridAxis::Row;  ///< Whether a position is (row, column) or the reverse.
-  Index merge = 1;  ///< Lists the patches by merge x merge block, as `PatchOptions::merge` does.
-  Index tokens_before = 0;  ///< Class, register or text tokens before the patches.
-  Index tokens_after = 0;   ///< Those after the patches.
+  /// Lists the patches by blocks of `merge` x `merge`, as `PatchOptions::merge` does.
+  Index merge = 1;
+  Index tokens_before = 0;  ///< How many class, register or text tokens come before the patches.
+  Index tokens_after = 0;   ///< How many such tokens come after the patches.
 };
 
-/// The position ids of an image or a video, for `on_axes()`. Patches are listed frame by frame, and
-/// then row by row. The tokens before and after them stand at 0 on every axis, where RoPE does not
-/// turn them.
+/// Makes the position ids of an image or a video, for `on_axes()`. Patches are listed frame by
+/// frame, and then row by row. The tokens before and after them stand at 0 on every axis, where
+/// RoPE does not rotate them.
 /// \tparam T `double`, or `float` to hand the ids to other code.
 /// \param grid The patches of one frame.
 /// \param options The coordinates, and the order of axes and patches.
 /// \return A matrix of tokens x 2, or of tokens x 3 if `frames` is set.
-/// \throws Error if a size is out of range, `merge` does not divide the grid, an axis has both a
-///   step and an extent, `time` is set without `frames`, or a coordinate is not a legal position.
+/// \throws Error if a side or `frames` is not from 1 to 65,536, if a number of tokens is negative
+///   or too large, if `merge` does not divide both sides, if an axis has both a step and an extent,
+///   if `time` is set without `frames`, or if a coordinate breaks the rules of `Positions`.
 template <std::floating_point T = double>
 RowMatrix<T> grid_positions(Grid grid, const GridOptions& options = {}) {
   const char* call = "grid_positions";

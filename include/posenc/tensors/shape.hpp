@@ -23,7 +23,8 @@ enum class Layout {
 };
 
 /// How far apart neighbours lie along each index of a tensor, in elements and not in bytes. A
-/// stride may be negative, and that of an index of size 1 is not used.
+/// stride may be negative, and that of an index of size 1 is not used. A stride of 0 repeats the
+/// same elements, which is an error where a call writes.
 struct Strides {
   Index batch = 0;    ///< From one sequence to the next.
   Index token = 0;    ///< From one token to the next.

@@ -62,7 +62,8 @@ auto tensor(T* data, const Shape& shape, const Strides& strides) {
 }
 
 /// Makes a `TensorView` of contiguous memory.
-/// \param data,shape As for the call with `Strides`, whose `Format` it takes too.
+/// \tparam Format As for the call with `Strides`.
+/// \param data,shape As for that call.
 /// \param layout The order of the indices in memory.
 /// \throws Error as that call does.
 template <class Format = void, class T>
@@ -75,9 +76,11 @@ auto tensor(T* data, const Shape& shape, Layout layout) {
 }
 
 /// Makes a `TensorView` of an `Eigen::Tensor` or `Eigen::TensorMap` of either storage order.
+/// \tparam Format As for the call with `Strides`.
 /// \param x A tensor with the four indices that `layout` names, or with all but the batch. Its
 ///   elements must outlive the view.
 /// \param layout The order of its indices.
+/// \throws Error if `layout` is not one of its enumerators.
 template <class Format = void, detail::EigenTensor X>
 auto tensor(X&& x, Layout layout) {
   using Plain = std::remove_cvref_t<X>;
