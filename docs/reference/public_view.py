@@ -40,7 +40,7 @@ def with_rotation_calls(header: Path) -> str:
     text = header.read_text(encoding="utf-8")
     if not ROTATION_BASE.search(text):
         return text
-    base = header.with_name("rotation_calls.hpp").read_text(encoding="utf-8")
+    base = (header.parents[1] / "detail/rotary/rotation_calls.hpp").read_text(encoding="utf-8")
     calls = base[base.index(" public:\n") : base.index(" protected:\n")]
     return ROTATION_BASE.sub(lambda _: " {\n" + calls + " private:", text)
 

@@ -191,7 +191,8 @@ inline Model read_weights(const Checkpoint& checkpoint, const posenc::ModelPosit
     return read_llama(checkpoint, /*tied_by_default=*/true);
   }
   checkpoint.config().refuse(
-      "model_type must be gemma3_text, gpt2, llama, ministral3 or smollm3, got ", positions.type());
+      "model_type must be gemma3_text, gpt2, llama, ministral3 or smollm3, got ",
+      positions.model_type());
 }
 
 }  // namespace decoder

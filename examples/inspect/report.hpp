@@ -131,7 +131,7 @@ inline void print_layers(std::ostream& out, const posenc::ModelPositions& model,
 
 inline void print_model(std::ostream& out, const posenc::ModelPositions& model,
                         std::optional<std::int64_t> length) {
-  row(out, "model type") << model.type() << '\n';
+  row(out, "model type") << model.model_type() << '\n';
   row(out, "layers") << model.layers() << '\n';
   print_tables(out, model);
   for (const posenc::Unapplied& item : model.unapplied()) {

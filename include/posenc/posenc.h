@@ -123,7 +123,7 @@ enum {
 
 /** Which position axis turns each pair, for images and video: one of the `POSENC_AXES_` values.
  * posenc::Axes has the layouts. */
-typedef int32_t posenc_axes;
+typedef int32_t posenc_axis_layout;
 enum {
   POSENC_AXES_SINGLE = 0,      /**< One axis, as in text models. */
   POSENC_AXES_BLOCKED = 1,     /**< Qwen2-VL's M-RoPE: axis j takes the next `sections[j]` pairs. */
@@ -139,31 +139,31 @@ enum {
 /** Everything that defines a RoPE, for posenc_rope_create_with(). The C++ struct of each scaling
  * has its formula, and the rules for its fields. */
 typedef struct posenc_rope_options {
-  int64_t head_dim;             /**< The channels of one head. It is required. */
-  posenc_pairing pairing;       /**< Which two channels form a pair. It is required. */
-  posenc_scaling scaling;       /**< The scaling, which decides the fields that are read. */
-  double base;                  /**< A config's `rope_theta`. 0 means 10,000. */
-  int64_t rotary_dim;           /**< How many leading channels of a head rotate. 0 means all. */
-  double factor;                /**< How far the scaling extends the context. 0 means 1. */
-  int64_t trained_length;       /**< The context length before scaling. It has no default. */
-  double beta_fast;             /**< The fast end of YaRN's ramp, in turns. 0 means 32. */
-  double beta_slow;             /**< The slow end of YaRN's ramp, in turns. 0 means 1. */
-  double mscale;                /**< DeepSeek's weight in YaRN's attention factor. */
-  double mscale_all_dim;        /**< DeepSeek's weight in that and in the softmax scale. */
-  double low_freq_factor;       /**< The slow end of Llama 3's blend, in turns. 0 means 1. */
-  double high_freq_factor;      /**< The fast end of Llama 3's blend, in turns. 0 means 4. */
-  double fraction;              /**< The share of the pairs that turn. 0 means all. */
-  double attention_factor;      /**< Multiplies queries and keys. 0 means the scaling's own. */
-  double long_attention_factor; /**< Replaces it past LongRoPE's trained length, unless 0. */
-  const double* per_pair;       /**< Divisors, frequencies, or LongRoPE's short factors. */
-  const double* long_per_pair;  /**< LongRoPE's long factors. */
-  int64_t pairs;                /**< The length of `per_pair` and `long_per_pair`. */
-  int32_t no_truncate;          /**< 1 keeps the ends of YaRN's ramp fractional. */
-  posenc_axes axes;             /**< The layout of the position axes, and not their number. */
-  const int32_t* sections;      /**< The pairs per axis (`mrope_section`), or each pair's axis. */
-  int64_t section_count;        /**< The length of `sections`. */
-  int64_t pairing_groups;       /**< Pairs form within this many groups of channels. 0 means 1. */
-  int64_t reserved[7];          /**< Must be 0. */
+  int64_t head_dim;               /**< The channels of one head. It is required. */
+  posenc_pairing pairing;         /**< Which two channels form a pair. It is required. */
+  posenc_scaling scaling;         /**< The scaling, which decides the fields that are read. */
+  double base;                    /**< A config's `rope_theta`. 0 means 10,000. */
+  int64_t rotary_dim;             /**< How many leading channels of a head rotate. 0 means all. */
+  double factor;                  /**< How far the scaling extends the context. 0 means 1. */
+  int64_t trained_length;         /**< The context length before scaling. It has no default. */
+  double beta_fast;               /**< The fast end of YaRN's ramp, in turns. 0 means 32. */
+  double beta_slow;               /**< The slow end of YaRN's ramp, in turns. 0 means 1. */
+  double mscale;                  /**< DeepSeek's weight in YaRN's attention factor. */
+  double mscale_all_dim;          /**< DeepSeek's weight in that and in the softmax scale. */
+  double low_freq_factor;         /**< The slow end of Llama 3's blend, in turns. 0 means 1. */
+  double high_freq_factor;        /**< The fast end of Llama 3's blend, in turns. 0 means 4. */
+  double fraction;                /**< The share of the pairs that turn. 0 means all. */
+  double attention_factor;        /**< Multiplies queries and keys. 0 means the scaling's own. */
+  double long_attention_factor;   /**< Replaces it past LongRoPE's trained length, unless 0. */
+  const double* per_pair;         /**< Divisors, frequencies, or LongRoPE's short factors. */
+  const double* long_per_pair;    /**< LongRoPE's long factors. */
+  int64_t pairs;                  /**< The length of `per_pair` and `long_per_pair`. */
+  int32_t no_truncate;            /**< 1 keeps the ends of YaRN's ramp fractional. */
+  posenc_axis_layout axis_layout; /**< The layout of the position axes, and not their number. */
+  const int32_t* sections;        /**< The pairs per axis (`mrope_section`), or each pair's axis. */
+  int64_t section_count;          /**< The length of `sections`. */
+  int64_t pairing_groups;         /**< Pairs form within this many groups of channels. 0 means 1. */
+  int64_t reserved[7];            /**< Must be 0. */
 } posenc_rope_options;
 
 /** What posenc_rope_describe() says about a RoPE. */
@@ -440,7 +440,8 @@ typedef struct posenc_model_info {
   int64_t learned_rows;    /**< The rows of its trained table of embeddings, or 0 for none. */
   int64_t t5_buckets;      /**< The buckets of its trained table of biases, or 0 for none. */
   int64_t unapplied_count; /**< How many entries posenc_model_unapplied() has. */
-  int64_t reserved[6];     /**< The call sets it to 0. */
+  int64_t t5_per_layer;    /**< 1 if each layer has a table of biases of its own, as in UMT5. */
+  int64_t reserved[5];     /**< The call sets it to 0. */
 } posenc_model_info;
 
 /** What posenc_model_describe_layer() says about a layer. */
@@ -513,8 +514,8 @@ POSENC_API posenc_status posenc_model_embedding(const posenc_model* model,
 
 /** Creates the bias that a model adds to its attention scores.
  * \param model The model.
- * \param weights The trained table, as for posenc_t5_create(), or NULL if `t5_buckets` is 0. Where
- *   each layer has a table of its own, as in UMT5, create one bias per layer.
+ * \param weights The trained table, as for posenc_t5_create(), or NULL if `t5_buckets` is 0. If
+ *   `t5_per_layer` is 1, create one bias per layer.
  * \param[out] bias Receives the new handle, or NULL if the model adds no bias.
  * \return #POSENC_BAD_INPUT if the weights are missing, are not needed, or have another shape than
  *   the file says. */

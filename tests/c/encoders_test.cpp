@@ -202,34 +202,34 @@ TEST(CRoPE, HasEveryKindOfAxes) {
   static constexpr std::int32_t each[]{1, 0, 0, 1};
   expect_same_rope(
       [](auto& o) {
-        o.axes = POSENC_AXES_BLOCKED;
+        o.axis_layout = POSENC_AXES_BLOCKED;
         o.sections = sections;
         o.section_count = 2;
       },
       {.axes = Axes::blocked({2, 2})});
   expect_same_rope(
       [](auto& o) {
-        o.axes = POSENC_AXES_ALTERNATING;
+        o.axis_layout = POSENC_AXES_ALTERNATING;
         o.sections = sections;
         o.section_count = 2;
       },
       {.axes = Axes::alternating({2, 2})});
   expect_same_rope(
       [](auto& o) {
-        o.axes = POSENC_AXES_OF_PAIRS;
+        o.axis_layout = POSENC_AXES_OF_PAIRS;
         o.sections = each;
         o.section_count = 4;
       },
       {.axes = Axes::of_pairs({1, 0, 0, 1})});
-  expect_same_rope([](auto& o) { o.axes = POSENC_AXES_AXIAL; }, {.axes = Axes::axial()});
-  expect_same_rope([](auto& o) { o.axes = POSENC_AXES_AXIAL_STAGGERED; },
+  expect_same_rope([](auto& o) { o.axis_layout = POSENC_AXES_AXIAL; }, {.axes = Axes::axial()});
+  expect_same_rope([](auto& o) { o.axis_layout = POSENC_AXES_AXIAL_STAGGERED; },
                    {.axes = Axes::axial_staggered()});
-  expect_same_rope([](auto& o) { o.axes = POSENC_AXES_AXIAL_ALTERNATING; },
+  expect_same_rope([](auto& o) { o.axis_layout = POSENC_AXES_AXIAL_ALTERNATING; },
                    {.axes = Axes::axial_alternating()});
   expect_same_rope(
       [](auto& o) {
         static constexpr std::int32_t uneven[]{1, 3};
-        o.axes = POSENC_AXES_AXIAL;
+        o.axis_layout = POSENC_AXES_AXIAL;
         o.sections = uneven;
         o.section_count = 2;
         o.pairing_groups = 2;
@@ -326,7 +326,7 @@ TEST(CErrors, OfOptionsThatWouldBeIgnored) {
   options.scaling = 99;
   EXPECT_BAD_INPUT("POSENC_SCALING_*, got 99", posenc_rope_create_with(&options, rope.out()));
   options.scaling = POSENC_SCALING_LINEAR;
-  options.axes = -1;
+  options.axis_layout = -1;
   EXPECT_BAD_INPUT("POSENC_AXES_*, got -1", posenc_rope_create_with(&options, rope.out()));
 }
 

@@ -110,6 +110,12 @@ TEST_F(CModels, T5) {
   Floats weights = uniform(info.t5_buckets, 2);
   const posenc_tensor table = c_tensor(weights);
   EXPECT_EQ(bias_at_distance_two(model, &table), weights(2, 0));
+  EXPECT_EQ(info.t5_per_layer, 0);
+}
+
+TEST_F(CModels, WithATablePerLayer) {
+  ASSERT_OK(open(R"({"model_type": "umt5"})"));
+  EXPECT_EQ(info.t5_per_layer, 1);
 }
 
 TEST_F(CModels, BadFilesAreNamed) {

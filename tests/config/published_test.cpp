@@ -85,7 +85,7 @@ TEST(Published, PlainRopesUnderOtherNamesAndKeys) {
 
 TEST(Published, LanguageModelsUnderOtherKeys) {
   for (const std::string key : {"llm_config", "language_config", "llm_cfg"}) {
-    EXPECT_EQ(model("novel", '"' + key + R"(": {"model_type": "phi3"})").type(), "phi3");
+    EXPECT_EQ(model("novel", '"' + key + R"(": {"model_type": "phi3"})").model_type(), "phi3");
   }
   const ModelPositions asr =
       model("qwen3_asr", R"("thinker_config": {"model_type": "qwen3_asr_thinker",

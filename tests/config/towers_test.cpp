@@ -49,7 +49,8 @@ TEST(Tower, KimisAxesTakeTurnsUnderEitherSpellingOfItsSizes) {
 
 TEST(Tower, AnEmptyTypeIsTheWrappersOwn) {
   const char* keys = R"("vision_config": {"model_type": ""})";
-  EXPECT_EQ(model("kimi_k25", keys, {.sub_config = "vision_config"}).type(), "kimi_k25_vision");
+  EXPECT_EQ(model("kimi_k25", keys, {.sub_config = "vision_config"}).model_type(),
+            "kimi_k25_vision");
 }
 
 TEST(Tower, Sam3SqueezesItsGlobalLayersIntoOneWindow) {

@@ -27,7 +27,7 @@ TEST_F(Gguf, IsGivenAsAnyKindOfPath) {
   const std::string name = path.string();
   EXPECT_EQ(read_model(path).layers(), 6);
   EXPECT_EQ(read_model(name).layers(), 6);
-  EXPECT_EQ(read_model(name.c_str()).type(), "llama");
+  EXPECT_EQ(read_model(name.c_str()).model_type(), "llama");
 }
 
 TEST_F(Gguf, HasVersion2Or3AndAnyAlignment) {

@@ -158,7 +158,7 @@ TEST_F(Gguf, HasYarnsMagnitudeUnderSeveralKeys) {
                                    {"rope.scaling.yarn_attn_factor", 0.75}}),
             0.75);
   EXPECT_FALSE(
-      rope(tiny("gpt-oss", yarn())).options().scaling.get<posenc::YarnScaling>()->truncate);
+      rope(tiny("gpt-oss", yarn())).options().scaling.get<posenc::YarnScaling>().value().truncate);
 }
 
 TEST_F(Gguf, HasLinearScalingUnlessItsTypeIsNone) {

@@ -1,12 +1,20 @@
-# Each header compiles alone, twice over, without a warning.
+# Each header compiles alone, twice over, without a warning. The suite checks the public ones, and
+# the matrix row `private-headers` the rest, which takes minutes.
 set(include_dir "${PROJECT_SOURCE_DIR}/include")
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE "${include_dir}" "${include_dir}/*.hpp")
 
 add_library(posenc_headers OBJECT)
-target_link_libraries(posenc_headers PRIVATE
-                      posenc::hf_config posenc_warnings $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
+add_library(posenc_private_headers OBJECT EXCLUDE_FROM_ALL)
+foreach(target posenc_headers posenc_private_headers)
+  target_link_libraries(${target} PRIVATE
+                        posenc::hf_config posenc_warnings $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
+endforeach()
 
 foreach(header IN LISTS headers)
   file(CONFIGURE OUTPUT "${header}.cpp" CONTENT "#include <${header}>\n#include <${header}>\n")
-  target_sources(posenc_headers PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${header}.cpp")
+  set(target posenc_headers)
+  if(header MATCHES "^posenc/detail/")
+    set(target posenc_private_headers)
+  endif()
+  target_sources(${target} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${header}.cpp")
 endforeach()

@@ -174,6 +174,11 @@ row_mixed_flags() {
   done
 }
 
+row_private_headers() {
+  need_packages nlohmann-json3-dev libdlpack-dev
+  build_tests posenc_private_headers -O0
+}
+
 row_min_max_macros() {
   need_packages nlohmann-json3-dev libdlpack-dev
   # libstdc++ and Eigen's thread pool would undefine the macros, so they come first.

@@ -62,7 +62,7 @@ json describe_layer(const ModelPositions& model, Index layer, const json& reques
 }
 
 json describe(const ModelPositions& model, const json& request) {
-  json answer{{"type", model.type()},
+  json answer{{"type", model.model_type()},
               {"rope_count", model.rope_count()},
               {"first_position", model.first_position()},
               {"unapplied", json::array()}};

@@ -106,10 +106,9 @@ TEST(RotationAsEncoder, TakesOnlyItsOwnPositions) {
 TEST(ReadingBack, AScaling) {
   const RoPEOptions options =
       RoPE<float>(8, Pairing::Halves, {.scaling = YarnScaling{4, 64}}).options();
-  ASSERT_NE(options.scaling.get<YarnScaling>(), nullptr);
-  EXPECT_EQ(options.scaling.get<YarnScaling>()->trained_length, 64);
-  EXPECT_EQ(options.scaling.get<LinearScaling>(), nullptr);
-  EXPECT_EQ(Scaling().get<LinearScaling>(), nullptr);
+  EXPECT_EQ(options.scaling.get<YarnScaling>().value().trained_length, 64);
+  EXPECT_FALSE(options.scaling.get<LinearScaling>());
+  EXPECT_FALSE(Scaling().get<LinearScaling>());
 }
 
 TEST(ReadingBack, Axes) {

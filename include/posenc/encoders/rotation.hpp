@@ -1,12 +1,12 @@
 #pragma once
 
-#include "posenc/encoders/rotation_calls.hpp"
+#include "posenc/detail/rotary/rotation_calls.hpp"
 #include "posenc/frequencies/rope_options.hpp"
 #include "posenc/kernels/instruction_set.hpp"
 
 namespace posenc {
 
-// The calls that both classes inherit are in rotation_calls.hpp.
+// The calls that both classes inherit are in detail/rotary/rotation_calls.hpp.
 
 template <class T>
 class RoPE;

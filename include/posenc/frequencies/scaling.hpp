@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <utility>
 
@@ -43,12 +44,12 @@ class Scaling {
   /// "longrope", "proportional", "factors" or "custom".
   [[nodiscard]] std::string_view name() const { return name_; }
 
-  /// The scheme's parameters, as in `scaling.get<YarnScaling>()`, or null if it holds another
-  /// scheme. The pointer is valid for as long as this scaling or any copy of it holds the scheme.
+  /// A copy of the scheme's parameters, as in `scaling.get<YarnScaling>()`. It is empty if this
+  /// holds another scheme.
   template <detail::Scheme Scheme>
-  [[nodiscard]] const Scheme* get() const {
-    return name() == detail::scheme_name(Scheme{}) ? static_cast<const Scheme*>(scheme_.get())
-                                                   : nullptr;
+  [[nodiscard]] std::optional<Scheme> get() const {
+    if (name() != detail::scheme_name(Scheme{})) return std::nullopt;
+    return *static_cast<const Scheme*>(scheme_.get());
   }
 
  private:

@@ -39,7 +39,7 @@ class ModelPositions {
   ~ModelPositions() = default;
 
   /// The config's `model_type` or the GGUF file's architecture.
-  [[nodiscard]] std::string type() const { return stack().type; }
+  [[nodiscard]] std::string model_type() const { return stack().type; }
 
   /// How many layers the stack has, with or without attention.
   [[nodiscard]] Index layers() const { return std::ssize(stack().layers); }

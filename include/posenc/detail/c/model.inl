@@ -13,6 +13,7 @@ POSENC_API posenc_status posenc_model_describe(const posenc_model* model, posenc
                               value.learned_table().value_or(LearnedTable{}).rows,
                               value.t5_table().value_or(T5Table{}).buckets,
                               std::ssize(model->unapplied),
+                              value.t5_table().value_or(T5Table{}).per_layer ? 1 : 0,
                               {}};
   });
 }

@@ -139,7 +139,7 @@ class RopeOptionsReader {
   }
 
   Axes axes() {
-    switch (left_.axes) {
+    switch (left_.axis_layout) {
       case POSENC_AXES_SINGLE:
         return {};
       case POSENC_AXES_BLOCKED:
@@ -155,7 +155,7 @@ class RopeOptionsReader {
       case POSENC_AXES_AXIAL_STAGGERED:
         return Axes::axial_staggered();
       default:
-        fail(call, {"axes must be one of POSENC_AXES_*, got ", left_.axes});
+        fail(call, {"axis_layout must be one of POSENC_AXES_*, got ", left_.axis_layout});
     }
   }
 
@@ -180,8 +180,8 @@ class RopeOptionsReader {
         {"section_count", left_.section_count != 0}};
     for (const auto& [name, set] : fields) {
       if (set)
-        fail(call, {name, " is set, but scaling ", left_.scaling, " with axes ", left_.axes,
-                    " has no use for it"});
+        fail(call, {name, " is set, but scaling ", left_.scaling, " with axis_layout ",
+                    left_.axis_layout, " has no use for it"});
     }
   }
 

@@ -23,7 +23,7 @@ POSENC_DETAIL_COLD inline void check_rope_options(const RoPEOptions& options, In
   }
   const Scaling& scaling = options.scaling;
   const auto is_proportional = [](const Scaling& one) {
-    return one.get<ProportionalScaling>() != nullptr;
+    return one.get<ProportionalScaling>().has_value();
   };
   const bool proportional =
       is_proportional(scaling) ||
