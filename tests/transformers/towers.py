@@ -17,7 +17,7 @@ from observe import LEARNED_TABLE
 from probe import Answer, Probe
 from torch import nn
 from transformers import PreTrainedConfig
-from weightless import build, fill_tables, is_rotary, layers_of, modeling_module
+from weightless import build, fill_tables, is_attention, is_rotary, layers_of, modeling_module
 
 # transformers forms angles in fp32, and no position here reaches 100.
 TOLERANCE = 2e-5
@@ -55,6 +55,9 @@ def calls(model: nn.Module, config: PreTrainedConfig) -> Iterator[Callable[[], A
         yield lambda: model.local_feature_transformer(features, loftr_angles(model, features[0]))
     elif config.model_type in FIXED_IMAGE_SIZE:
         yield partial(model, torch.zeros(1, 3, config.image_size, config.image_size))
+    elif config.model_type == "pixtral":  # It would join a list of patches as so many images.
+        size = config.patch_size
+        yield partial(model, torch.zeros(1, 3, ROWS * size, COLUMNS * size))
     else:
         yield from image_calls(model)
 
@@ -63,9 +66,10 @@ def loftr_angles(model: nn.Module, features: torch.Tensor) -> tuple[torch.Tensor
     return tuple(table.reshape(1, ROWS * COLUMNS, -1) for table in model.rotary_emb(features))
 
 
-def queries(model: nn.Module, layers: nn.ModuleList, config: PreTrainedConfig) -> list[Any]:
-    """The first head in each layer's first attention, as tokens x channels."""
+def queries(model: nn.Module, layers: nn.ModuleList, config: PreTrainedConfig) -> dict[int, Any]:
+    """The first head in each layer's first attention, as tokens x channels, by layer."""
     seen: dict[int, torch.Tensor] = {}
+    convolutions = [layer for layer in layers if not any(map(is_attention, layer.modules()))]
 
     def attend(module: nn.Module, query: torch.Tensor, *_: Any, **__: Any) -> Any:
         index = next(i for i, layer in enumerate(layers) if module in layer.modules())
@@ -73,7 +77,7 @@ def queries(model: nn.Module, layers: nn.ModuleList, config: PreTrainedConfig) -
         seen.setdefault(index, query[0].transpose(0, 1).flatten(1) if as_one else query[0, 0])
         if len(seen[index]) < ROWS * ROWS:
             raise ValueError("it took each patch for an image")
-        if len(seen) == len(layers):
+        if len(seen) == len(layers) - len(convolutions):
             raise ReachedLastLayer
         return query.transpose(1, 2).contiguous(), None
 
@@ -84,8 +88,9 @@ def queries(model: nn.Module, layers: nn.ModuleList, config: PreTrainedConfig) -
         for name in ("eager_attention_forward", "vision_eager_attention_forward"):
             patches.enter_context(mock.patch.object(code, name, attend, create=True))
         for name, module in layers.named_modules():
-            if name.endswith(".mlp") and config.model_type != "efficientloftr":
-                patches.enter_context(mock.patch.object(module, "forward", lambda x, *_: x))
+            is_mlp = name.endswith(".mlp") and config.model_type != "efficientloftr"
+            if is_mlp or module in convolutions:
+                patches.enter_context(mock.patch.object(module, "forward", lambda x, *_, **__: x))
             elif name.endswith(".cross_attn_image"):
                 patches.enter_context(
                     mock.patch.object(module, "forward", lambda query, **_: (query, None))
@@ -95,7 +100,7 @@ def queries(model: nn.Module, layers: nn.ModuleList, config: PreTrainedConfig) -
             try:
                 call()
             except ReachedLastLayer:
-                return [seen[index].double() for index in range(len(layers))]
+                return {index: heads.double() for index, heads in seen.items()}
             except Exception as error:  # It takes another shape.
                 errors.append(error)
     raise RuntimeError(f"the tower took no image: {errors}")
@@ -139,13 +144,14 @@ class Tower:
             if "position_ids" in module._buffers and not hasattr(module, "patch_embedding"):
                 fill_tables(model, module)
         layers = layers_of(model.memory_attention if config.model_type in HAVE_MEMORY else model)
+        self.layers = len(layers)
         self.has_table = config.model_type not in HAVE_MEMORY and any(
             LEARNED_TABLE.search(name) for name, _ in model.named_parameters()
         )
         with torch.no_grad():
             self.after = queries(model, layers, config)
             stop_rotating(model)
-            self.before = [heads[-1:] for heads in queries(model, layers, config)]
+            self.before = {i: heads[-1:] for i, heads in queries(model, layers, config).items()}
 
     def layer_difference(self, probe: Probe, ours: Answer, index: int) -> str | None:
         before, after = self.before[index], self.after[index]
@@ -168,12 +174,12 @@ class Tower:
         return None if error <= TOLERANCE else f"an image's queries differ by {error:.2g}"
 
     def difference(self, probe: Probe, ours: Answer) -> str | None:
-        if len(ours["layers"]) != len(self.after):
-            return f"there are {len(self.after)} layers, not {len(ours['layers'])}"
+        if len(ours["layers"]) != self.layers:
+            return f"there are {self.layers} layers, not {len(ours['layers'])}"
         if self.has_table != ("position_embedding" in ours["unapplied"]):
             return f"it has {'a' if self.has_table else 'no'} learned table"
-        for index, (layer, after) in enumerate(zip(ours["layers"], self.after, strict=True)):
-            repeats = index > 0 and layer == ours["layers"][index - 1]
+        for index, after in self.after.items():
+            repeats = index - 1 in self.after and ours["layers"][index] == ours["layers"][index - 1]
             if repeats and torch.equal(after, self.after[index - 1]):
                 continue
             if fault := self.layer_difference(probe, ours, index):
