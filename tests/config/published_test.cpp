@@ -20,12 +20,12 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
 
-const std::string sizes =
+const std::string small_sizes =
     R"("hidden_size": 512, "num_attention_heads": 4, "num_hidden_layers": 2, "num_layers": 2)";
 
 ModelPositions sized(const std::string& type, const std::string& keys = "",
                      const LoadOptions& options = {}) {
-  json parsed = config(type, sizes);
+  json parsed = config(type, small_sizes);
   parsed.update(config(type, keys));
   return posenc::hf::read_model(parsed, options);
 }
@@ -90,7 +90,7 @@ TEST(Published, LanguageModelsUnderOtherKeys) {
   const ModelPositions asr =
       model("qwen3_asr", R"("thinker_config": {"model_type": "qwen3_asr_thinker",
       "text_config": {"model_type": "qwen3_asr_text", )" +
-                             sizes + "}}");
+                             small_sizes + "}}");
   EXPECT_EQ(rope_of(asr).axes(), 3);
 }
 

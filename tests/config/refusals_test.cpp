@@ -119,8 +119,8 @@ TEST(Refusal, WrongTypes) {
 }
 
 TEST(Refusal, NonFiniteNumbersInParsedJson) {
-  using Limits = std::numeric_limits<double>;
-  for (const double bad : {Limits::quiet_NaN(), Limits::infinity()}) {
+  using Double = std::numeric_limits<double>;
+  for (const double bad : {Double::quiet_NaN(), Double::infinity()}) {
     json llama = config("llama");
     llama["rope_theta"] = bad;
     EXPECT_TRUE(fails_with("rope_theta must be finite", [&] { return read_rope_config(llama); }));
