@@ -121,7 +121,9 @@ def deberta(tokens: int, buckets: int, max_distance: int, recorded: bool = False
         max_relative_positions=max_distance,
     )
     module = deberta_code.DisentangledSelfAttention(config)
-    for layer, weight in zip((module.pos_key_proj, module.pos_query_proj), uniform(2, DIM, DIM), strict=True):
+    for layer, weight in zip(
+        (module.pos_key_proj, module.pos_query_proj), uniform(2, DIM, DIM), strict=True
+    ):
         layer.weight.copy_(weight / 2)
         layer.bias.zero_()
     embeddings = uniform(2 * module.pos_ebd_size, DIM)

@@ -95,16 +95,20 @@ POSENC_DETAIL_COLD inline Frequencies staggered_frequencies(const Unscaled& head
   return result;
 }
 
+POSENC_DETAIL_COLD inline Frequencies frequencies_for_axes(const RoPEOptions& options,
+                                                           const Unscaled& head) {
+  if (has_range_per_axis(options.axes)) return axial_frequencies(options, head);
+  if (options.axes.kind() == Axes::Kind::AxialStaggered) return staggered_frequencies(head);
+  return frequencies_under(options.scaling, head);
+}
+
 /// Checks RoPE's options, and turns them into numbers.
 POSENC_DETAIL_COLD inline Frequencies compute_frequencies(Index head_dim,
                                                           const RoPEOptions& options,
                                                           std::optional<std::int64_t> length = {}) {
   const Unscaled head{options.base, checked_pairs("RoPE", head_dim, options.rotary_dim), length};
   check_rope_options(options, head_dim, head.pairs);
-  const bool staggered = options.axes.kind() == Axes::Kind::AxialStaggered;
-  Frequencies result = has_range_per_axis(options.axes) ? axial_frequencies(options, head)
-                       : staggered                      ? staggered_frequencies(head)
-                                                        : frequencies_under(options.scaling, head);
+  Frequencies result = frequencies_for_axes(options, head);
   check_frequencies("RoPE", result.per_pair);
   if (!is_finite(result.attention_factor) || result.attention_factor > 1e30) {
     fail("RoPE", {"the attention factor must be at most 1e30, got ", result.attention_factor});
