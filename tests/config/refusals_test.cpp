@@ -150,6 +150,11 @@ TEST(Refusal, BadSchemes) {
        R"(rope_scaling.type must be default, linear, dynamic, yarn, llama3, longrope or )"
        R"(proportional, got "ntk_by_parts")"},
       {"llama", R"("rope_scaling": {"type": "mrope"})", R"(got "mrope")"},
+      {"llama", R"("rope_scaling": {"type": "linear dynamic"})", R"(got "linear dynamic")"},
+      {"llama", R"("rope_scaling": {"type": ""})", R"(got "")"},
+      {"llama",
+       R"("rope_parameters": {"rope_type": "Proportional", "partial_rotary_factor": 0.25})",
+       R"(or proportional, got "Proportional")"},
       {"llama", R"("rope_scaling": {"type": "linear"})", "rope_scaling.factor is missing"},
       {"llama", R"("rope_scaling": {"type": "yarn"})", "rope_scaling.factor is missing"},
       {"llama", R"("rope_scaling": {"type": "llama3", "factor": 8})", "low_freq_factor is missing"},

@@ -41,13 +41,18 @@ class SchemeReader {
     if (name_ == "deepseek_yarn" && head_part(scope) == HeadPart::Latent) name_ = "yarn";
     if (name_ == "mrope" && (layout != AxisLayout::OneAxis || !scope.is_listed()))
       name_ = "default";
+    // The name decides what the other keys mean, so a misspelt one is refused before they are read.
+    const bool is_common =
+        has_word("default linear dynamic yarn llama3 longrope proportional", ' ', name_);
+    type_.expect(is_common || is_gte_ntk(),
+                 "default, linear, dynamic, yarn, llama3, longrope or proportional");
   }
 
   [[nodiscard]] const std::string& name() const { return name_; }
 
   /// Only "proportional" uses the fraction, and only GTE's "ntk" changes the base.
   Scaling read(Index pairs, double fraction, double& base) {
-    if (name_ == "ntk" && scope_.speaks(Dialect::Gte)) {
+    if (is_gte_ntk()) {
       // (base * factor)^(-i / pairs) / factor^(1 / pairs): unlike NtkScaling, it slows pair 0 too.
       base *= factor();
       return LinearScaling{.factor = std::pow(factor(), 1.0 / static_cast<double>(pairs))};
@@ -58,13 +63,13 @@ class SchemeReader {
     if (name_ == "yarn") return yarn();
     if (name_ == "llama3") return llama3();
     if (name_ == "longrope") return longrope(pairs);
-    type_.expect(name_ == "proportional",
-                 "default, linear, dynamic, yarn, llama3, longrope or proportional");
     return ProportionalScaling{.fraction = fraction,
                                .factor = optional_positive(block_.take("factor")).value_or(1.0)};
   }
 
  private:
+  [[nodiscard]] bool is_gte_ntk() const { return name_ == "ntk" && scope_.speaks(Dialect::Gte); }
+
   double factor() { return block_.take("factor").positive(); }
 
   [[nodiscard]] std::int64_t max_length() const {
