@@ -9,7 +9,13 @@
 
 #if defined(__GNUC__) || defined(__clang__)
 #define POSENC_DETAIL_GNU 1
+// Without optimisation, each inlined call keeps stack slots of its own. One AVX-512 kernel would
+// then take nearly half of the promised 64 KiB.
+#ifdef __OPTIMIZE__
 #define POSENC_DETAIL_INLINE [[gnu::always_inline]] inline
+#else
+#define POSENC_DETAIL_INLINE inline
+#endif
 #define POSENC_DETAIL_NOINLINE [[gnu::noinline]]
 #define POSENC_DETAIL_COLD [[gnu::cold, gnu::noinline]]  // set-up and errors
 #else
