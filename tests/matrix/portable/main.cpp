@@ -77,6 +77,34 @@ void check_biases() {
   check("T5", scores(0, 2) == 18 && scores(16, 0) == 10);
 }
 
+void check_relative_biases() {
+  const Eigen::VectorXf nine = Eigen::VectorXf::LinSpaced(9, 0, 8);
+  RowMatrix<float> rows = RowMatrix<float>::Zero(4, 4);
+  posenc::WindowBias<float>(nine, {2, 2}).apply(rows, 0, starting_at(0), starting_at(0));
+  check("a window's bias", rows(0, 3) == 0 && rows(2, 2) == 4 && rows(3, 0) == 8);
+
+  const RowMatrix<float> logits = nine.transpose().replicate(20, 1);
+  Eigen::MatrixXf columns = Eigen::MatrixXf::Zero(20, 20);
+  posenc::RelativeLogits::clipped(6, 2).apply(columns, logits, posenc::LogitsOf::Queries,
+                                              starting_at(0), starting_at(0));
+  check("relative logits", columns(19, 0) == 0 && columns(5, 4) == 5 && columns(0, 19) == 8);
+}
+
+void check_diffusion() {
+  const posenc::RoPE<float> rope(6, Pairing::Interleaved, {.axes = posenc::Axes::axial({1, 2})});
+  RowMatrix<float> x = RowMatrix<float>::Zero(6, 6);
+  x.col(0).setOnes();
+  x.col(2).setOnes();
+  const auto patches = posenc::grid_positions({2, 3});
+  rope.apply(x, posenc::on_axes(patches));
+  check("axial RoPE",
+        is_close(x(5, 1), std::sin(1.0), 5e-7) && is_close(x(5, 3), std::sin(2.0), 5e-7));
+
+  posenc::SinusoidalPE<float>(6, {.layout = Pairing::Halves, .cosine_first = true})
+      .fill(x.topRows(1), std::vector<float>{981.5F});
+  check("a timestep", is_close(x(0, 0), std::cos(981.5), 5e-7));
+}
+
 void check_tensors() {
   std::vector<float> keys{1, 0, 1, 0};
   std::vector<std::uint16_t> cache(8);
@@ -113,6 +141,8 @@ int main() {
   }
   check_embeddings();
   check_biases();
+  check_relative_biases();
+  check_diffusion();
   check_tensors();
   check_positions();
   std::printf("%d checks passed, %d failed\n", passed, failed);

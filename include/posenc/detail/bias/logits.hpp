@@ -81,9 +81,10 @@ POSENC_DETAIL_NOINLINE void add_logits_in_tiles(const DistanceColumns& map, View
     for (Index row = 0; row < scores.rows; row += height) {
       const View<Compute<D>> tile =
           space.view((std::min)(height, scores.rows - row), (std::min)(width, scores.cols - col));
-      write_logits<Write::Assign>(map, logits.middle_rows(row, tile.rows),
-                                  rows.middle({row, tile.rows}), cols.middle({col, tile.cols}),
-                                  tile);
+      const Range down{row, tile.rows};
+      const Range across{col, tile.cols};
+      write_logits<Write::Assign>(map, logits.middle_rows(row, tile.rows), rows.middle(down),
+                                  cols.middle(across), tile);
       transfer_block<Write::Add>(tile.read_only(), scores.block(row, col, tile.rows, tile.cols));
     }
   }
