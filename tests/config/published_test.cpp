@@ -146,6 +146,9 @@ TEST(Published, ScalingsOfTheirOwn) {
   const ModelPositions nomic = model("nomic_bert", R"("n_embd": 512, "n_head": 8, "n_layer": 1,
       "rotary_emb_base": 1000, "rotary_scaling_factor": 2, "max_trained_positions": 2048)");
   EXPECT_NEAR(frequency(rope_of(nomic).for_length(8192), 31), 1.772768e-4, 1e-10);
+  const ModelPositions twice = sized("nomic_bert", R"("rotary_scaling_factor": 2,
+      "rope_parameters": {"rope_type": "dynamic", "factor": 2})");
+  EXPECT_EQ(rope_of(twice).options().scaling.name(), "dynamic");
 
   const ModelPositions gte =
       sized("new", R"("rope_theta": 2e4, "rope_scaling": {"type": "ntk", "factor": 8})");

@@ -215,6 +215,12 @@ TEST(Refusal, KeysThatTheModelWouldPassOver) {
   expect_refused({
       {"llama", R"("partial_rotary_factor": 0.5)", "but this model's code rotates whole heads"},
       {"llama", R"("rotary_dim": 64)", "rotary_dim is 64, but this model's code passes over"},
+      {"nomic_bert",
+       R"("rotary_scaling_factor": 2, "rope_scaling": {"type": "linear", "factor": 2})",
+       "rotary_scaling_factor is 2, but the RoPE block states another scaling"},
+      {"nomic_bert",
+       R"("rotary_scaling_factor": 2, "rope_scaling": {"type": "dynamic", "factor": 4})",
+       "rotary_scaling_factor is 2, but the RoPE block states another scaling"},
       {"minimax_m2", R"("rotary_dim": 64, "partial_rotary_factor": 1)",
        "rotary_dim is 64 of 128 channels, but partial_rotary_factor is 1"},
       {"gpt_neox", R"("partial_rotary_factor": 0.5)", "passes over it and rotates 24 channels"},

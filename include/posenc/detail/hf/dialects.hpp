@@ -41,10 +41,16 @@ inline void apply_nomic_keys(const Scope& scope, Index head_dim, RoPEOptions& op
     decay.refuse({"which adds xPos's decay to the rotation"});
   }
   const Field factor = scope["rotary_scaling_factor"];
-  if (factor && options.scaling.name() == "none") {
+  if (!factor) return;
+  if (options.scaling.name() == "none") {
     options.scaling =
         DynamicNtkScaling{.factor = factor.positive(),
                           .trained_length = count_or(scope["max_trained_positions"], 2048)};
+  }
+  // A config that transformers has saved may state the same scaling in its RoPE block too.
+  const auto dynamic = options.scaling.get<DynamicNtkScaling>();
+  if (!dynamic || !factor.is(dynamic->factor)) {
+    factor.refuse({"but the RoPE block states another scaling"});
   }
 }
 
