@@ -84,8 +84,10 @@ def layer_difference(stored: Answer, written: Answer) -> str | None:
     """The pairing is left to the comparison with the library, since the converter may permute."""
     if bool(stored["rope"]) != bool(written["rope"]):
         return "only one has a RoPE"
+    if stored["grid"] != written["grid"]:
+        return f"the grid is {stored['grid']}, not {written['grid']}"
     stored, written = stored | (stored["rope"] or {}), written | (written["rope"] or {})
-    for key in sorted(stored.keys() - {"rope", "pairing"}):
+    for key in sorted(stored.keys() - {"grid", "rope", "pairing"}):
         if not close(np.abs(stored[key]), np.abs(written[key])):
             return f"{key} is {str(stored[key])[:40]}, not {str(written[key])[:40]}"
     return None
