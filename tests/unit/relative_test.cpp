@@ -275,6 +275,29 @@ TEST(RelativeLogits, AddsEachTokensOwnLogit) {
   for_each_seed(logits_follow_their_columns<float, Eigen::half>);
 }
 
+TEST(RelativeLogits, TakesRunsAndSingleKeysInOneList) {
+  Ids keys;
+  const auto append = [&](const Ids& more) { keys.insert(keys.end(), more.begin(), more.end()); };
+  append(ids_from(90, 40));
+  append(ids_from(3, detail::tuning::min_logit_run));
+  append(ids_from(60, detail::tuning::min_logit_run - 1));
+  append(ids_from(-200, detail::tuning::bias_strip + 50));
+  append(ids_from(70, 2));
+  const Ids queries{0, 65, 100};
+  for (const auto& relative :
+       {RelativeLogits::clipped(30, 9), RelativeLogits::log_buckets(8, 99)}) {
+    const RowMatrix<float> logits = uniform(3, relative.columns());
+    const RowMatrix<float> rows = uniform(3, std::ssize(keys));
+    const Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::ColMajor> columns = rows;
+    const auto expected =
+        with_entries(rows, logits, logit_entries(relative, LogitsOf::Queries, queries, keys));
+    EXPECT_TRUE(
+        same_bits(applied(relative, rows, logits, LogitsOf::Queries, queries, keys), expected));
+    EXPECT_TRUE(
+        same_bits(applied(relative, columns, logits, LogitsOf::Queries, queries, keys), expected));
+  }
+}
+
 TEST(RelativeLogits, TakesTheFurthestPositionsAndNoTokens) {
   const auto relative = RelativeLogits::clipped(20, 20);
   const std::int64_t most = (std::int64_t{1} << 62) - 1;

@@ -41,29 +41,40 @@ void write_logit_run(const DistanceColumns& map, View<const S> logits, std::int6
     write_same<W>(load_one(logits.at(0, map.columns.back())), to.data + after, to.cols - after);
 }
 
+/// Writes every row, for at most `tuning::bias_strip` columns at any positions. Those are converted
+/// once, for all the rows to use.
+template <Write W, class S, class D>
+void write_listed_logits(const DistanceColumns& map, View<const S> logits,
+                         const PositionReader& rows, const PositionReader& cols, View<D> to) {
+  Scratch<std::int64_t, tuning::bias_strip> positions;
+  Scratch<std::int32_t, tuning::bias_strip> columns;
+  for (Index col = 0; col < to.cols; ++col) positions[col] = cols.at(col).whole;
+  for (Index row = 0; row < to.rows; ++row) {
+    const std::int64_t own = rows.at(row).whole;
+    for (Index col = 0; col < to.cols; ++col) columns[col] = map.of(positions[col] - own);
+    gather_row<W>(logits.at(row, 0), logits.col_stride, columns.data(), to.middle_rows(row, 1));
+  }
+}
+
 /// Writes or adds the bias of a row-major matrix `to`, whose rows and columns have the positions
-/// `rows` and `cols`. Listed positions are converted a strip at a time, for all the rows to use.
+/// `rows` and `cols`. A list is cut into runs where it has them, as a ring buffer's has.
 template <Write W, class S, class D>
 POSENC_DETAIL_NOINLINE void write_logits(const DistanceColumns& map, View<const S> logits,
                                          const PositionReader& rows, const PositionReader& cols,
                                          View<D> to) {
-  if (cols.is_run()) {
-    for (Index row = 0; row < to.rows; ++row) {
-      write_logit_run<W>(map, logits.middle_rows(row, 1), cols.at(0).whole - rows.at(row).whole,
-                         to.middle_rows(row, 1));
-    }
-    return;
-  }
-  Scratch<std::int64_t, tuning::bias_strip> positions;
-  Scratch<std::int32_t, tuning::bias_strip> columns;
-  for (Index col = 0; col < to.cols; col += tuning::bias_strip) {
-    const Index count = (std::min)(tuning::bias_strip, to.cols - col);
-    for (Index i = 0; i < count; ++i) positions[i] = cols.at(col + i).whole;
-    for (Index row = 0; row < to.rows; ++row) {
-      const std::int64_t own = rows.at(row).whole;
-      for (Index i = 0; i < count; ++i) columns[i] = map.of(positions[i] - own);
-      gather_row<W>(logits.at(row, 0), logits.col_stride, columns.data(),
-                    to.block(row, col, 1, count));
+  for (Index col = 0, count = 0; col < to.cols; col += count) {
+    const Index left = to.cols - col;
+    const Position first = cols.at(col);
+    count = cols.run_length(col, first, left);
+    if (count == left || count >= tuning::min_logit_run) {
+      for (Index row = 0; row < to.rows; ++row) {
+        write_logit_run<W>(map, logits.middle_rows(row, 1), first.whole - rows.at(row).whole,
+                           to.block(row, col, 1, count));
+      }
+    } else {
+      count = (std::min)(tuning::bias_strip, left);
+      const Range strip{col, count};
+      write_listed_logits<W>(map, logits, rows, cols.middle(strip), to.middle_cols(col, count));
     }
   }
 }
