@@ -13,7 +13,7 @@ jobs:
     runs-on: ubuntu-latest
     # The scripts install Debian 12's compilers and linters, whatever Ubuntu the runner has.
     container: debian:12
-    timeout-minutes: 60
+    timeout-minutes: 90
     steps:
       - name: Install what the actions need
         run: apt-get update && apt-get install --yes --no-install-recommends bzip2 ca-certificates git

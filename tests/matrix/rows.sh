@@ -54,7 +54,7 @@ row_asan_ubsan() {
   need_packages nlohmann-json3-dev libdlpack-dev
   build_tests "posenc_tests posenc_c_tests posenc_config_tests posenc_gguf_tests posenc_decoder_tests" \
     "-O0 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
-  run_tests tests/unit/posenc_tests
+  run_tests_in_shards tests/unit/posenc_tests
   run_tests tests/c/posenc_c_tests
   run_tests tests/config/posenc_config_tests
   run_tests tests/gguf/posenc_gguf_tests
