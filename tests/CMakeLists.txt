@@ -5,6 +5,13 @@ include(GoogleTest)
 
 add_compile_definitions(POSENC_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
+# Names in the unnamed namespaces of the target's files must then differ.
+function(posenc_compile_as_one_file target)
+  if(NOT DEFINED CMAKE_UNITY_BUILD)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  endif()
+endfunction()
+
 add_subdirectory(unit)
 add_subdirectory(c)
 add_subdirectory(clients)

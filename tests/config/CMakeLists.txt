@@ -6,9 +6,7 @@ target_link_libraries(posenc_config_tests PRIVATE
                       posenc::hf_config posenc_warnings GTest::gmock GTest::gtest_main Threads::Threads)
 # The configs are small, so compiling is nearly all that takes time. As one file, the readers are
 # compiled once.
-if(NOT DEFINED CMAKE_UNITY_BUILD)
-  set_target_properties(posenc_config_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-endif()
+posenc_compile_as_one_file(posenc_config_tests)
 target_compile_options(posenc_config_tests PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-O0>)
 add_test(NAME config COMMAND posenc_config_tests)
 

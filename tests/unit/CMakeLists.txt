@@ -9,19 +9,17 @@ if(NOT APPLE AND NOT MSVC)
 endif()
 
 # Compiling the kernels is most of the cost of a test file, so each group is compiled as one file.
-# Names in the files' unnamed namespaces must therefore differ within a group.
 function(posenc_test_group name)
   add_library(${name} OBJECT ${ARGN})
   target_link_libraries(${name} PUBLIC posenc_test_support)
-  if(NOT DEFINED CMAKE_UNITY_BUILD)
-    set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  endif()
+  posenc_compile_as_one_file(${name})
 endfunction()
 
 posenc_test_group(
   posenc_kernel_group
   exactness_test.cpp memory_test.cpp property_test.cpp released_bits_test.cpp
-  relative_test.cpp rounding_mode_test.cpp scheme_test.cpp table_options_test.cpp tensor_test.cpp)
+  relative_logits_test.cpp rounding_mode_test.cpp scheme_test.cpp table_options_test.cpp
+  tensor_test.cpp window_bias_test.cpp)
 posenc_test_group(
   posenc_safety_group
   eigen_views_test.cpp limits_test.cpp ownership_test.cpp refusal_test.cpp still_channels_test.cpp
