@@ -178,6 +178,9 @@ class Tower:
             return f"there are {self.layers} layers, not {len(ours['layers'])}"
         if self.has_table != ("position_embedding" in ours["unapplied"]):
             return f"it has {'a' if self.has_table else 'no'} learned table"
+        for index, layer in enumerate(ours["layers"]):
+            if layer["rope"] and index not in self.after:
+                return f"layer {index} has no attention, and so no RoPE"
         for index, after in self.after.items():
             repeats = index - 1 in self.after and ours["layers"][index] == ours["layers"][index - 1]
             if repeats and torch.equal(after, self.after[index - 1]):
