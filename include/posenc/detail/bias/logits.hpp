@@ -92,6 +92,7 @@ POSENC_DETAIL_NOINLINE void add_logits_in_tiles(const DistanceColumns& map, View
     for (Index row = 0; row < scores.rows; row += height) {
       const View<Compute<D>> tile =
           space.view((std::min)(height, scores.rows - row), (std::min)(width, scores.cols - col));
+      // These have names because nvcc cannot compile them as braced arguments here.
       const Range down{row, tile.rows};
       const Range across{col, tile.cols};
       write_logits<Write::Assign>(map, logits.middle_rows(row, tile.rows), rows.middle(down),
