@@ -10,9 +10,9 @@ install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DATADIR}/licenses/posenc")
 install(TARGETS posenc posenc_hf_config EXPORT posencTargets
         INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(EXPORT posencTargets NAMESPACE posenc:: DESTINATION "${posenc_cmake_dir}")
-# Breaks are rare and have upgrade steps, so a release serves a request for any earlier one.
+# A new minor version may need an upgrade step, so a project gets one only by asking for it.
 write_basic_package_version_file(posencConfigVersion.cmake VERSION ${posenc_VERSION}
-                                 COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
+                                 COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
 install(FILES cmake/posencConfig.cmake cmake/posencDependencies.cmake cmake/posencLibraries.cmake
               "${PROJECT_BINARY_DIR}/posencConfigVersion.cmake"
         DESTINATION "${posenc_cmake_dir}")

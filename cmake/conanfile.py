@@ -54,7 +54,7 @@ class Posenc(ConanFile):
     def package_info(self) -> None:
         # Conan's own target for "every component" must not take the core's name.
         self.cpp_info.set_property("cmake_target_name", "posenc::all")
-        self.cpp_info.set_property("cmake_config_version_compat", "AnyNewerVersion")
+        self.cpp_info.set_property("cmake_config_version_compat", "SameMinorVersion")
         self.cpp_info.set_property("cmake_build_modules", list(CMAKE_MODULES))
         self._add_component("posenc", requires=["eigen::eigen"])
         if self.options.hf_config:

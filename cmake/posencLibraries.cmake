@@ -21,10 +21,11 @@ function(posenc_add_libraries include_dir)
   target_compile_definitions(posenc_compiled PUBLIC POSENC_COMPILED)
   target_link_libraries(posenc_compiled PUBLIC posenc::posenc)
 
-  # Static unless BUILD_SHARED_LIBS is on. The C interface only grows, and its structs keep their
-  # size, so every release has this soname.
+  # Static unless BUILD_SHARED_LIBS is on. A new minor version may change what a call means, which
+  # no loader can see, so the soname changes with it.
+  string(REGEX MATCH "^[0-9]+\\.[0-9]+" soversion "${posenc_VERSION}")
   posenc_add_library(c "${include_dir}/posenc/c/posenc.cpp")
-  set_target_properties(posenc_c PROPERTIES CXX_VISIBILITY_PRESET hidden SOVERSION 0
+  set_target_properties(posenc_c PROPERTIES CXX_VISIBILITY_PRESET hidden SOVERSION "${soversion}"
                                             WINDOWS_EXPORT_ALL_SYMBOLS ON)
   target_include_directories(posenc_c INTERFACE "$<BUILD_INTERFACE:${include_dir}>")
   # Private, so that neither Eigen nor C++20 reaches the consumer.

@@ -8,7 +8,7 @@ function(add_consumer target source)
   add_test(NAME ${target} COMMAND uses_${target})
 endfunction()
 
-find_package(posenc 0.1 REQUIRED COMPONENTS c)
+find_package(posenc 0.3 REQUIRED COMPONENTS c)
 add_consumer(posenc consumer.cpp)
 add_consumer(compiled consumer.cpp)
 add_consumer(c c_only/consumer.c)

@@ -5,7 +5,7 @@
 
 /// The first number of the version, which is major.minor.patch.
 #define POSENC_VERSION_MAJOR 0
-/// The second number of the version.
-#define POSENC_VERSION_MINOR 2
+/// The second number of the version. A release that breaks a program raises this or the first.
+#define POSENC_VERSION_MINOR 3
 /// The third number of the version.
 #define POSENC_VERSION_PATCH 0

@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.21)
 project(consumer LANGUAGES CXX)
 
-find_package(posenc 0.1 REQUIRED)
+find_package(posenc 0.3 REQUIRED)
 # As another dependency of the same project would.
 find_package(posenc REQUIRED)
 

@@ -1,4 +1,4 @@
-# Configures if the installed posenc meets REQUEST, such as "0.1" or "0.2.0;EXACT".
+# Configures if the installed posenc meets REQUEST, such as "0.3" or "0.3.0;EXACT".
 cmake_minimum_required(VERSION 3.21)
 project(consumer LANGUAGES CXX)
 
