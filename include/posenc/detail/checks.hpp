@@ -52,12 +52,17 @@ class MessagePiece {
   std::size_t length_ = 0;
 };
 
+using Message = std::initializer_list<MessagePiece>;
+
+POSENC_DETAIL_COLD inline std::string joined(Message pieces) {
+  std::string text;
+  for (const MessagePiece& piece : pieces) piece.append_to(text);
+  return text;
+}
+
 /// Throws "posenc::CALL: PIECES". Without exceptions, it prints that and aborts.
-[[noreturn]] POSENC_DETAIL_COLD inline void fail(std::string_view call,
-                                                 std::initializer_list<MessagePiece> pieces) {
-  std::string message = "posenc::";
-  message.append(call).append(": ");
-  for (const MessagePiece& piece : pieces) piece.append_to(message);
+[[noreturn]] POSENC_DETAIL_COLD inline void fail(std::string_view call, Message pieces) {
+  const std::string message = joined({"posenc::", call, ": ", joined(pieces)});
 #if defined(__cpp_exceptions) || defined(_CPPUNWIND)
   throw Error(message);
 #else

@@ -11,14 +11,6 @@
 
 namespace posenc::detail::models {
 
-using Message = std::initializer_list<MessagePiece>;
-
-inline std::string joined(Message pieces) {
-  std::string text;
-  for (const MessagePiece& piece : pieces) piece.append_to(text);
-  return text;
-}
-
 /// The first `longest` bytes. What is not printable ASCII, or is in `also`, is written as
 /// <0x1B>. That form has no backslash, so it means the same in C++ source and in a shell's quotes.
 inline std::string excerpt(std::string_view text, std::size_t longest = 80,
