@@ -4,8 +4,7 @@
  * Link the CMake target `posenc::c`, or compile posenc/c/posenc.cpp as C++20 with your program.
  *
  * - Every call but posenc_last_error() returns a status, and one that fails changes nothing. It
- *   refuses what its C++ counterpart does, an unknown enumerator, and a needed pointer that is
- * null.
+ *   refuses what its C++ counterpart does, an unknown enumerator, and a missing pointer.
  * - Start every struct from zeros. An option left at 0 has its default, and `reserved` must stay 0:
  *   later releases give it a meaning, and keep the size of the struct.
  * - A handle does not borrow from what it was made of, and a const one is safe on any thread. Free

@@ -370,7 +370,7 @@ TEST(CErrors, OfNullsAndEnumerations) {
     return posenc_rope_apply(rope, &bad, ids.data(), 4);
   };
   EXPECT_BAD_INPUT("handle must not be null", posenc_rope_apply(nullptr, &good, ids.data(), 4));
-  EXPECT_BAD_INPUT("x must not be null", posenc_rope_apply(rope, nullptr, ids.data(), 4));
+  EXPECT_BAD_INPUT("a tensor must not be null", posenc_rope_apply(rope, nullptr, ids.data(), 4));
   EXPECT_BAD_INPUT("ids must not be null", posenc_rope_apply(rope, &good, nullptr, 4));
   EXPECT_BAD_INPUT("got -1", posenc_rope_apply(rope, &good, ids.data(), -1));
   EXPECT_BAD_INPUT("slots must not be null",
@@ -385,7 +385,7 @@ TEST(CErrors, OfNullsAndEnumerations) {
   EXPECT_BAD_INPUT("POSENC_BF16, got 9", apply_with([](auto& t) { t.type = 9; }));
   EXPECT_BAD_INPUT("batch must be at least 1", apply_with([](auto& t) { t.batch = 0; }));
   EXPECT_BAD_INPUT("heads must be at least 1", apply_with([](auto& t) { t.heads = 0; }));
-  EXPECT_BAD_INPUT("reserved fields of x", apply_with([](auto& t) { t.reserved[1] = 1; }));
+  EXPECT_BAD_INPUT("reserved fields of a tensor", apply_with([](auto& t) { t.reserved[1] = 1; }));
   EXPECT_BAD_INPUT("must not overlap itself",
                    apply_with([](auto& t) { t.token_stride = POSENC_BROADCAST; }));
   EXPECT_TRUE(same_bits(x, uniform(4, 8)));

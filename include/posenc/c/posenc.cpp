@@ -3,12 +3,26 @@
 //
 // It reads a config.json if it can include <nlohmann/json.hpp>, unless POSENC_C_WITHOUT_JSON is
 // defined.
+#include "posenc/posenc.h"
+
 #include <algorithm>
+#include <cstdio>
+#include <filesystem>
+#include <fstream>
 #include <variant>
 
-#include "posenc/c/arguments.hpp"
-#include "posenc/c/options.hpp"
 #include "posenc/diagnose.hpp"
+#include "posenc/gguf.hpp"
+#include "posenc/posenc.hpp"
+
+#if !defined(POSENC_C_WITHOUT_JSON) && __has_include(<nlohmann/json.hpp>)
+#define POSENC_DETAIL_C_READS_JSON
+#include "posenc/hf_config.hpp"
+#endif
+
+#if !defined(__cpp_exceptions) && !defined(_CPPUNWIND)
+#error "posenc's C interface turns exceptions into statuses, so compile its one file with them on"
+#endif
 
 // NOLINTBEGIN(readability-identifier-naming): posenc.h names them.
 struct posenc_rope {
@@ -39,8 +53,393 @@ struct posenc_model {
 // NOLINTEND(readability-identifier-naming)
 
 namespace posenc::detail::c {
-
 namespace {
+
+// Arguments come in checked, and exceptions go out as statuses.
+
+/// A placeholder for the name of the call in errors. `guarded` puts the C function's name in its
+/// place, and in the place of any C++ call's name.
+constexpr const char* call = "c";
+
+/// A fixed buffer, so that reporting a lack of memory needs none.
+thread_local char last_error[4096];
+
+struct NotBuiltIn : Error {
+  using Error::Error;
+};
+
+/// A refusal names the C++ call that would do, so the C one is added.
+constexpr std::pair<std::string_view, const char*> advice_in_c[]{
+    {"model.handling(", "; in C, call posenc_model_handling"},
+    {"call layer<T>(", "; in C, call posenc_model_layer"},
+    {"LayerPE::grid_positions", "; in C, call posenc_layer_grid_positions"},
+    {"call resized ", "; in C, call posenc_embedding_resized"},
+    {"Strides::broadcast", "; in C, that is POSENC_BROADCAST"},
+    {"LoadOptions", "; in C, that is posenc_model_options"},
+    {"set .", "; in C, that is a field of posenc_model_options"}};
+
+posenc_status report(posenc_status status, const char* function, std::string_view message) {
+  if (message.starts_with("posenc::")) message.remove_prefix(message.find(": ") + 2);
+  const char* advice = "";
+  for (const auto& [named, in_c] : advice_in_c) {
+    if (*advice == '\0' && message.find(named) != std::string_view::npos) advice = in_c;
+  }
+  std::snprintf(last_error, sizeof last_error, "%s: %.*s%s", function,
+                static_cast<int>(message.size()), message.data(), advice);
+  return status;
+}
+
+/// The status of the exception that is being handled.
+posenc_status report_exception(const char* function) noexcept {
+  try {
+    throw;
+  } catch (const NotBuiltIn& error) {
+    return report(POSENC_NOT_BUILT_IN, function, error.what());
+  } catch (const Error& error) {
+    return report(POSENC_BAD_INPUT, function, error.what());
+  } catch (const std::bad_alloc&) {
+    return report(POSENC_OUT_OF_MEMORY, function, "out of memory");
+  } catch (const std::exception& error) {
+    return report(POSENC_FAILED, function, error.what());
+  } catch (...) {
+    return report(POSENC_FAILED, function, "an unknown exception");
+  }
+}
+
+template <class T>
+T& required(T* pointer, const char* name) {
+  if (pointer == nullptr) fail(call, {name, " must not be null"});
+  return *pointer;
+}
+
+/// A value in a reserved field comes from a later header, or from a struct that was not cleared.
+template <class Struct>
+const Struct& required_struct(const Struct* pointer, const char* name) {
+  for (const std::int64_t value : required(pointer, name).reserved) {
+    if (value != 0)
+      fail(call, {"the reserved fields of ", name, " must be 0; start it from zeros"});
+  }
+  return *pointer;
+}
+
+Index index_of(std::int64_t value, const char* name) { return checked_index(call, name, value); }
+
+bool flag_of(std::int32_t value, const char* name) {
+  require_within(call, name, value, 0, 1);
+  return value == 1;
+}
+
+/// An empty list may be null.
+template <class T>
+std::span<const T> list_of(const T* data, std::int64_t count, const char* name) {
+  const Index size = checked_rows<T>(call, "the length of a list", count, 1);
+  if (size > 0) required(data, name);
+  return {data, static_cast<std::size_t>(size)};
+}
+
+std::vector<std::string> names_of(const char* const* names, std::int64_t count) {
+  std::vector<std::string> result;
+  for (const char* name : list_of(names, count, "a list of names"))
+    result.emplace_back(&required(name, "a name"));
+  return result;
+}
+
+template <class Id>
+Positions listed_as(const posenc_positions& given, int encoder_axes) {
+  require_within(call, "axes", given.axes, 0, max_axes);
+  const Index axes = given.axes == 0 ? 1 : given.axes;
+  // A default would read ggml's ids in the wrong order, with no error.
+  const bool by_axis = given.order == POSENC_AXIS_BY_AXIS;
+  if (!by_axis && given.order != POSENC_TOKEN_BY_TOKEN && (axes > 1 || given.order != 0))
+    fail(call, {"order must be POSENC_TOKEN_BY_TOKEN or POSENC_AXIS_BY_AXIS, got ", given.order});
+  const Index tokens = checked_rows<Id>(call, "count", given.count, axes);
+  const Id* ids = list_of(static_cast<const Id*>(given.ids), tokens * axes, "ids").data();
+  // ggml always holds a fourth axis, which a model with time, row and column does not read.
+  const Index read = by_axis && axes == 4 && encoder_axes == 3 ? 3 : axes;
+  using Steps = Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>;
+  const Steps steps = by_axis && tokens > 1 ? Steps(1, tokens) : Steps(axes, 1);
+  return on_axes(
+      Eigen::Map<const RowMatrix<Id>, Eigen::Unaligned, Steps>(ids, tokens, read, steps));
+}
+
+Positions positions_of(const posenc_positions* pointer, int encoder_axes = 1) {
+  const posenc_positions& given = required_struct(pointer, "positions");
+  if (given.type == 0 && given.ids == nullptr && given.count == 0 && given.axes == 0 &&
+      given.order == 0) {
+    return starting_at(given.first);
+  }
+  if (given.first != 0) fail(call, {"set first alone, or else ids, count and type"});
+  if (given.type == POSENC_I32) return listed_as<std::int32_t>(given, encoder_axes);
+  if (given.type == POSENC_I64) return listed_as<std::int64_t>(given, encoder_axes);
+  if (given.type == POSENC_F32) return listed_as<float>(given, encoder_axes);
+  if (given.type == POSENC_F64) return listed_as<double>(given, encoder_axes);
+  fail(call, {"ids must be POSENC_I32, POSENC_I64, POSENC_F32 or POSENC_F64, got ", given.type});
+}
+
+Index stride_of(std::int64_t given, Index left_out = 0) {
+  if (given == POSENC_BROADCAST) return Strides::broadcast;
+  return given == 0 ? left_out : index_of(given, "a stride");
+}
+
+template <class T>
+TensorView<T> view_as(const posenc_tensor& x) {
+  // Left at 0, either would make the tensor empty, and the call would silently do nothing.
+  require_at_least(call, "a tensor's batch", x.batch, 1);
+  require_at_least(call, "a tensor's heads", x.heads, 1);
+  const Index dim = index_of(x.dim, "dim");
+  // Only in a table can the order of the indices not be mistaken.
+  const bool table = x.batch == 1 && x.heads == 1 && stride_of(x.channel_stride, 1) == 1;
+  return {static_cast<T*>(x.data),
+          {.batch = index_of(x.batch, "batch"),
+           .tokens = index_of(x.tokens, "tokens"),
+           .heads = index_of(x.heads, "heads"),
+           .dim = dim},
+          {.batch = stride_of(x.batch_stride),
+           .token = stride_of(x.token_stride, table ? dim : 0),
+           .head = stride_of(x.head_stride),
+           .channel = stride_of(x.channel_stride, 1)}};
+}
+
+using Tensor =
+    std::variant<TensorView<float>, TensorView<Eigen::half>, TensorView<Eigen::bfloat16>>;
+
+Tensor tensor_of(const posenc_tensor* given) {
+  const posenc_tensor& x = required_struct(given, "a tensor");
+  if (x.type == POSENC_F32) return view_as<float>(x);
+  if (x.type == POSENC_F16) return view_as<Eigen::half>(x);
+  if (x.type == POSENC_BF16) return view_as<Eigen::bfloat16>(x);
+  fail(call, {"a tensor's type must be POSENC_F32, POSENC_F16 or POSENC_BF16, got ", x.type});
+}
+
+/// Calls `body`, and turns an exception into a status.
+template <class Body>
+posenc_status guarded(const char* function, const Body& body) noexcept {
+  try {
+    body();
+    return POSENC_OK;
+  } catch (...) {
+    return report_exception(function);
+  }
+}
+
+/// The same for a body that takes a TensorView of each tensor's own type.
+template <class Body>
+posenc_status guarded(const char* function, const posenc_tensor* x, const Body& body) {
+  return guarded(function, [&] { std::visit(body, tensor_of(x)); });
+}
+
+template <class Body>
+posenc_status guarded(const char* function, const posenc_tensor* x, const posenc_tensor* y,
+                      const Body& body) {
+  return guarded(function, [&] { std::visit(body, tensor_of(x), tensor_of(y)); });
+}
+
+/// The slots of a paged cache that the tokens of `keys` go to.
+template <class Keys, class Cache>
+auto slots_for(const Keys& keys, const Cache& cache, const std::int64_t* slots) {
+  return at_slots(cache, list_of(slots, keys.shape().batch * keys.shape().tokens, "slots"));
+}
+
+/// A trained table, widened to float. It is empty if there is none.
+RowMatrix<float> table_of(const posenc_tensor* weights) {
+  RowMatrix<float> table;
+  if (weights == nullptr || required_struct(weights, "weights").tokens == 0) return table;
+  checked_target(call);
+  const auto widen = [&](auto given) {
+    const auto from = as_table(call, readable_data<float>(given));
+    require_within(call, "the table's dim", from.cols, 1, max_width);
+    table = new_matrix<float>(call, "the table's rows", from.rows, from.cols);
+    transfer_block<Write::Assign>(from, view_of<float>(table));
+  };
+  std::visit(widen, tensor_of(weights));
+  return table;
+}
+
+Pairing pairing_of(posenc_pairing pairing) {
+  if (pairing != POSENC_HALVES && pairing != POSENC_INTERLEAVED) {
+    fail(call, {"a pairing must be POSENC_HALVES or POSENC_INTERLEAVED, got ", pairing});
+  }
+  return pairing == POSENC_HALVES ? Pairing::Halves : Pairing::Interleaved;
+}
+
+/// Whether a field is not 0. Its bits are tested, so that a NaN counts even under -ffast-math.
+bool is_set(const double& value) { return bits_of(value) != 0; }
+
+// A posenc_rope_options is read from a copy, `left`, whose fields are cleared as they are used.
+// Whatever remains belongs to another scaling, and ignoring it would give an encoder that the
+// caller did not mean.
+
+/// `into` keeps its default if the field is 0.
+template <class Into>
+void take(double& field, Into& into) {
+  if (is_set(field)) into = std::exchange(field, 0.0);
+}
+
+template <class T>
+auto take_list(const T*& field, std::int64_t count, const char* name, const char* count_name) {
+  require_within(call, count_name, count, 1, max_width);
+  const auto list = list_of(std::exchange(field, nullptr), count, name);
+  return std::vector(list.begin(), list.end());
+}
+
+template <class Scheme>
+Scaling take_scheme(posenc_rope_options& left) {
+  Scheme scheme;
+  const auto last_list = [&left] {
+    return take_list(left.per_pair, std::exchange(left.pairs, 0), "per_pair", "pairs");
+  };
+  if constexpr (requires { scheme.factor; }) take(left.factor, scheme.factor);
+  if constexpr (requires { scheme.alpha; }) take(left.factor, scheme.alpha);
+  if constexpr (requires { scheme.fraction; }) take(left.fraction, scheme.fraction);
+  if constexpr (requires { scheme.factors; }) scheme.factors = last_list();
+  if constexpr (requires { scheme.frequencies; }) scheme.frequencies = last_list();
+  if constexpr (requires { scheme.attention_factor; })
+    take(left.attention_factor, scheme.attention_factor);
+  if constexpr (requires { scheme.trained_length; })
+    scheme.trained_length = std::exchange(left.trained_length, 0);
+  if constexpr (std::is_same_v<Scheme, YarnScaling>) {
+    take(left.beta_fast, scheme.beta_fast);
+    take(left.beta_slow, scheme.beta_slow);
+    take(left.mscale, scheme.mscale);
+    take(left.mscale_all_dim, scheme.mscale_all_dim);
+    scheme.truncate = !flag_of(std::exchange(left.no_truncate, 0), "no_truncate");
+  } else if constexpr (std::is_same_v<Scheme, Llama3Scaling>) {
+    take(left.low_freq_factor, scheme.low_freq_factor);
+    take(left.high_freq_factor, scheme.high_freq_factor);
+  } else if constexpr (std::is_same_v<Scheme, LongRopeScaling>) {
+    scheme.long_factors = take_list(left.long_per_pair, left.pairs, "long_per_pair", "pairs");
+    scheme.short_factors = last_list();
+    take(left.long_attention_factor, scheme.long_attention_factor);
+  }
+  return scheme;
+}
+
+Scaling take_scaling(posenc_rope_options& left) {
+  // In the order of their enumerators, after POSENC_SCALING_NONE.
+  constexpr Scaling (*schemes[])(posenc_rope_options&) = {
+      take_scheme<LinearScaling>,     take_scheme<NtkScaling>,
+      take_scheme<DynamicNtkScaling>, take_scheme<SteppedNtkScaling>,
+      take_scheme<YarnScaling>,       take_scheme<Llama3Scaling>,
+      take_scheme<LongRopeScaling>,   take_scheme<ProportionalScaling>,
+      take_scheme<FrequencyFactors>,  take_scheme<CustomFrequencies>};
+  if (left.scaling < 0 || left.scaling > std::ssize(schemes))
+    fail(call, {"scaling must be one of POSENC_SCALING_*, got ", left.scaling});
+  return left.scaling == POSENC_SCALING_NONE ? Scaling() : schemes[left.scaling - 1](left);
+}
+
+Axes take_axes(posenc_rope_options& left) {
+  const auto sections = [&left] {
+    return take_list(left.sections, std::exchange(left.section_count, 0), "sections",
+                     "section_count");
+  };
+  const posenc_axis_layout layout = std::exchange(left.axis_layout, 0);
+  if (layout == POSENC_AXES_SINGLE) return {};
+  if (layout == POSENC_AXES_BLOCKED) return Axes::blocked(sections());
+  if (layout == POSENC_AXES_ALTERNATING) return Axes::alternating(sections());
+  if (layout == POSENC_AXES_OF_PAIRS) return Axes::of_pairs(sections());
+  if (layout == POSENC_AXES_AXIAL)
+    return left.section_count == 0 ? Axes::axial() : Axes::axial(sections());
+  if (layout == POSENC_AXES_AXIAL_STAGGERED) return Axes::axial_staggered();
+  if (layout == POSENC_AXES_AXIAL_ALTERNATING) return Axes::axial_alternating();
+  fail(call, {"axis_layout must be one of POSENC_AXES_*, got ", layout});
+}
+
+posenc_axis_layout layout_of(Axes::Kind kind) {
+  // The first six kinds are in the order of the enumerators.
+  if (kind == Axes::Kind::AxialSections) return POSENC_AXES_AXIAL;
+  if (kind == Axes::Kind::AxialAlternating) return POSENC_AXES_AXIAL_ALTERNATING;
+  return static_cast<posenc_axis_layout>(kind);
+}
+
+void refuse_what_is_left(const posenc_rope_options& left) {
+  const std::pair<const char*, bool> fields[]{
+      {"head_dim", left.head_dim != 0},
+      {"pairing", left.pairing != 0},
+      {"base", is_set(left.base)},
+      {"rotary_dim", left.rotary_dim != 0},
+      {"factor", is_set(left.factor)},
+      {"trained_length", left.trained_length != 0},
+      {"beta_fast", is_set(left.beta_fast)},
+      {"beta_slow", is_set(left.beta_slow)},
+      {"mscale", is_set(left.mscale)},
+      {"mscale_all_dim", is_set(left.mscale_all_dim)},
+      {"low_freq_factor", is_set(left.low_freq_factor)},
+      {"high_freq_factor", is_set(left.high_freq_factor)},
+      {"fraction", is_set(left.fraction)},
+      {"attention_factor", is_set(left.attention_factor)},
+      {"long_attention_factor", is_set(left.long_attention_factor)},
+      {"per_pair", left.per_pair != nullptr},
+      {"long_per_pair", left.long_per_pair != nullptr},
+      {"pairs", left.pairs != 0},
+      {"no_truncate", left.no_truncate != 0},
+      {"axis_layout", left.axis_layout != 0},
+      {"sections", left.sections != nullptr},
+      {"section_count", left.section_count != 0},
+      {"pairing_groups", left.pairing_groups != 0}};
+  for (const auto& [name, set] : fields) {
+    if (set) fail(call, {name, " is set, but scaling ", left.scaling, " has no use for it here"});
+  }
+}
+
+RoPE<float> rope_of(posenc_rope_options left) {
+  RoPEOptions options{.scaling = take_scaling(left), .axes = take_axes(left)};
+  take(left.base, options.base);
+  if (left.rotary_dim != 0)
+    options.rotary_dim = index_of(std::exchange(left.rotary_dim, 0), "rotary_dim");
+  if (left.pairing_groups != 0)
+    options.pairing_groups = index_of(std::exchange(left.pairing_groups, 0), "pairing_groups");
+  const Index head_dim = index_of(std::exchange(left.head_dim, 0), "head_dim");
+  const Pairing pairing = pairing_of(std::exchange(left.pairing, 0));
+  refuse_what_is_left(left);
+  return {head_dim, pairing, options};
+}
+
+/// The options that both readers have.
+template <class LoadOptions>
+LoadOptions overrides_of(const posenc_model_options& given) {
+  LoadOptions options;
+  if (is_set(given.base)) options.base = given.base;
+  if (given.scaling != nullptr) {
+    posenc_rope_options left = required_struct(given.scaling, "scaling");
+    options.scaling = take_scaling(left);
+    refuse_what_is_left(left);
+  }
+  return options;
+}
+
+/// The extension decides first, so that a damaged file gets the GGUF reader's error. Otherwise the
+/// first bytes do, because some tools store a model under its hash.
+bool is_gguf(const std::filesystem::path& path) {
+  if (path.extension() == ".gguf") return true;
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored)) return false;
+  char magic[4]{};
+  std::ifstream(path, std::ios::binary).read(magic, sizeof magic);
+  return std::string_view(magic, sizeof magic) == "GGUF";
+}
+
+ModelPositions open_model(std::string_view name, const posenc_model_options& given) {
+  const std::filesystem::path path(std::u8string(name.begin(), name.end()));
+  if (is_gguf(path)) {
+    if (given.sub_config != nullptr || given.model_type != nullptr || given.pairing != 0 ||
+        given.handled_key_count != 0) {
+      fail(call, {name, " is a GGUF file, which takes only the options base and scaling"});
+    }
+    return gguf::read_model(path, overrides_of<gguf::LoadOptions>(given));
+  }
+#ifdef POSENC_DETAIL_C_READS_JSON
+  auto options = overrides_of<hf::LoadOptions>(given);
+  if (given.sub_config != nullptr) options.sub_config = given.sub_config;
+  if (given.model_type != nullptr) options.model_type = given.model_type;
+  if (given.pairing != 0) options.pairing = pairing_of(given.pairing);
+  options.handled_keys = names_of(given.handled_keys, given.handled_key_count);
+  return hf::read_model(path, options);
+#else
+  throw NotBuiltIn(std::string(name) +
+                   " is not a GGUF file, and this build cannot read a config.json; "
+                   "build posenc's C interface again with nlohmann/json installed");
+#endif
+}
 
 struct OwnedPositions : posenc_positions {
   RowMatrix<double> storage;
@@ -84,10 +483,6 @@ posenc_status for_length(const char* function, const Handle* handle, int64_t len
   return status;
 }
 
-void add_embedding(const posenc_embedding* embedding, const posenc_tensor* x, Positions at) {
-  with_tensor(x, "x", [&](auto view) { encode_embeddings(held(embedding), view, at); });
-}
-
 Positions positions_in(const posenc_layer* layer, const posenc_positions* positions) {
   const std::optional<RoPE<float>> rope = held(layer).rope();
   return positions_of(positions, rope ? rope->axes() : 1);
@@ -102,7 +497,8 @@ LayerPE<float> layer_without_weights(const posenc_model* model, int64_t layer) {
 
 }  // namespace
 
-// A function with C linkage is the same function in any namespace.
+// A function with C linkage is the same function in any namespace, but g++ exports it only if
+// POSENC_API is repeated.
 extern "C" {
 
 POSENC_API const char* posenc_last_error() { return last_error; }
@@ -180,18 +576,15 @@ POSENC_API posenc_status posenc_rope_sections(const posenc_rope* rope, int64_t c
 
 POSENC_API posenc_status posenc_rope_apply(const posenc_rope* rope, const posenc_tensor* x,
                                            const int64_t* ids, int64_t count) {
-  return guarded(__func__, [&] {
-    with_tensor(x, "x", [&](auto view) { held(rope).apply(view, list_of(ids, count, "ids")); });
-  });
+  return guarded(__func__, x,
+                 [&](auto view) { held(rope).apply(view, list_of(ids, count, "ids")); });
 }
 
 POSENC_API posenc_status posenc_rope_apply_to(const posenc_rope* rope, const posenc_tensor* source,
                                               const posenc_tensor* destination, const int64_t* ids,
                                               int64_t count) {
-  return guarded(__func__, [&] {
-    with_tensors(source, destination, [&](auto from, auto to) {
-      held(rope).apply_to(from, to, list_of(ids, count, "ids"));
-    });
+  return guarded(__func__, source, destination, [&](auto from, auto to) {
+    held(rope).apply_to(from, to, list_of(ids, count, "ids"));
   });
 }
 
@@ -200,20 +593,16 @@ POSENC_API posenc_status posenc_rope_apply_to_slots(const posenc_rope* rope,
                                                     const posenc_tensor* cache,
                                                     const int64_t* slots, const int64_t* ids,
                                                     int64_t count) {
-  return guarded(__func__, [&] {
-    with_slots(source, cache, slots, [&](auto from, auto to) {
-      held(rope).apply_to(from, to, list_of(ids, count, "ids"));
-    });
+  return guarded(__func__, source, cache, [&](auto from, auto to) {
+    held(rope).apply_to(from, slots_for(from, to, slots), list_of(ids, count, "ids"));
   });
 }
 
 POSENC_API posenc_status posenc_rope_shift(const posenc_rope* rope, const posenc_tensor* keys,
                                            const int64_t* distances, int64_t count) {
-  return guarded(__func__, [&] {
+  return guarded(__func__, keys, [&](auto view) {
     const auto list = list_of(distances, count, "distances");
-    with_tensor(keys, "keys", [&](auto view) {
-      count == 1 ? held(rope).shift(view, list[0]) : held(rope).shift(view, list);
-    });
+    count == 1 ? held(rope).shift(view, list[0]) : held(rope).shift(view, list);
   });
 }
 
@@ -222,14 +611,11 @@ POSENC_API posenc_status posenc_rope_diagnose(const posenc_rope* rope, const pos
                                               const posenc_positions* positions,
                                               posenc_diagnosis* diagnosis) {
   static_assert(static_cast<int>(Fault::Other) == POSENC_FAULT_OTHER, "the order is the same");
-  return guarded(__func__, [&] {
-    posenc_diagnosis& result = required(diagnosis, "diagnosis");
-    const Positions ids = positions_of(positions, held(rope).axes());
-    with_tensors(before, after, [&](auto input, auto output) {
-      const Diagnosis found = diagnose(held(rope), input, output, ids);
-      result = {static_cast<posenc_fault>(found.fault), {}, {}};
-      found.message.copy(result.message, sizeof result.message - 1);
-    });
+  return guarded(__func__, before, after, [&](auto input, auto output) {
+    const Diagnosis found =
+        diagnose(held(rope), input, output, positions_of(positions, held(rope).axes()));
+    required(diagnosis, "diagnosis") = {static_cast<posenc_fault>(found.fault), {}, {}};
+    found.message.copy(diagnosis->message, sizeof diagnosis->message - 1);
   });
 }
 
@@ -257,38 +643,32 @@ POSENC_API posenc_status posenc_rotation_fill_at(posenc_rotation* rotation, cons
 
 POSENC_API posenc_status posenc_rotation_apply(const posenc_rotation* rotation,
                                                const posenc_tensor* x) {
-  return guarded(__func__,
-                 [&] { with_tensor(x, "x", [&](auto view) { held(rotation).apply(view); }); });
+  return guarded(__func__, x, [&](auto view) { held(rotation).apply(view); });
 }
 
 POSENC_API posenc_status posenc_rotation_apply_to(const posenc_rotation* rotation,
                                                   const posenc_tensor* source,
                                                   const posenc_tensor* destination) {
-  return guarded(__func__, [&] {
-    with_tensors(source, destination,
+  return guarded(__func__, source, destination,
                  [&](auto from, auto to) { held(rotation).apply_to(from, to); });
-  });
 }
 
 POSENC_API posenc_status posenc_rotation_apply_to_slots(const posenc_rotation* rotation,
                                                         const posenc_tensor* source,
                                                         const posenc_tensor* cache,
                                                         const int64_t* slots) {
-  return guarded(__func__, [&] {
-    with_slots(source, cache, slots,
-               [&](auto from, auto to) { held(rotation).apply_to(from, to); });
+  return guarded(__func__, source, cache, [&](auto from, auto to) {
+    held(rotation).apply_to(from, slots_for(from, to, slots));
   });
 }
 
 POSENC_API posenc_status posenc_rotation_export(const posenc_rotation* rotation,
                                                 const posenc_tensor* cos,
                                                 const posenc_tensor* sin) {
-  return guarded(__func__, [&] {
-    with_tensor(cos, "cos", [&]<class T>(TensorView<T> cosines) {
-      if (required_struct(sin, "sin").type != cos->type)
-        fail(call, {"sin must have the type of cos, got ", sin->type, " and ", cos->type});
-      held(rotation).export_tables(cosines, view_as<T>(*sin));
-    });
+  return guarded(__func__, cos, [&]<class T>(TensorView<T> cosines) {
+    if (required_struct(sin, "sin").type != cos->type)
+      fail(call, {"sin must have the type of cos, got ", sin->type, " and ", cos->type});
+    held(rotation).export_tables(cosines, view_as<T>(*sin));
   });
 }
 
@@ -324,13 +704,17 @@ POSENC_API posenc_status posenc_learned_create(const posenc_tensor* weights, int
 POSENC_API posenc_status posenc_embedding_add(const posenc_embedding* embedding,
                                               const posenc_tensor* x, const int64_t* ids,
                                               int64_t count) {
-  return guarded(__func__, [&] { add_embedding(embedding, x, list_of(ids, count, "ids")); });
+  return guarded(__func__, x, [&](auto view) {
+    encode_embeddings(held(embedding), view, list_of(ids, count, "ids"));
+  });
 }
 
 POSENC_API posenc_status posenc_embedding_add_at(const posenc_embedding* embedding,
                                                  const posenc_tensor* x,
                                                  const posenc_positions* positions) {
-  return guarded(__func__, [&] { add_embedding(embedding, x, positions_of(positions)); });
+  return guarded(__func__, x, [&](auto view) {
+    encode_embeddings(held(embedding), view, positions_of(positions));
+  });
 }
 
 POSENC_API posenc_status posenc_embedding_resized(const posenc_embedding* embedding, int64_t rows,
@@ -365,12 +749,10 @@ POSENC_API posenc_status posenc_t5_create(const posenc_tensor* weights, int32_t 
 POSENC_API posenc_status posenc_bias_add(const posenc_bias* bias, const posenc_tensor* scores,
                                          const int64_t* query_ids, int64_t query_count,
                                          const int64_t* key_ids, int64_t key_count) {
-  return guarded(__func__, [&] {
+  return guarded(__func__, scores, [&](auto view) {
     const auto queries = list_of(query_ids, query_count, "query_ids");
     const auto keys = list_of(key_ids, key_count, "key_ids");
-    with_tensor(scores, "scores", [&](auto view) {
-      std::visit([&](const auto& kind) { kind.apply(view, queries, keys); }, held(bias));
-    });
+    std::visit([&](const auto& kind) { kind.apply(view, queries, keys); }, held(bias));
   });
 }
 
@@ -379,20 +761,16 @@ POSENC_API posenc_status posenc_bias_free(posenc_bias* bias) { return destroy(bi
 POSENC_API posenc_status posenc_layer_encode_qk(const posenc_layer* layer, const posenc_tensor* q,
                                                 const posenc_tensor* k,
                                                 const posenc_positions* positions) {
-  return guarded(__func__, [&] {
-    with_tensors(q, k, [&](auto queries, auto keys) {
-      held(layer).encode_qk(queries, keys, positions_in(layer, positions));
-    });
+  return guarded(__func__, q, k, [&](auto queries, auto keys) {
+    held(layer).encode_qk(queries, keys, positions_in(layer, positions));
   });
 }
 
 POSENC_API posenc_status posenc_layer_encode_queries(const posenc_layer* layer,
                                                      const posenc_tensor* q,
                                                      const posenc_positions* positions) {
-  return guarded(__func__, [&] {
-    with_tensor(q, "q", [&](auto view) {
-      held(layer).encode_queries(view, positions_in(layer, positions));
-    });
+  return guarded(__func__, q, [&](auto view) {
+    held(layer).encode_queries(view, positions_in(layer, positions));
   });
 }
 
@@ -400,19 +778,15 @@ POSENC_API posenc_status posenc_layer_encode_split_queries(const posenc_layer* l
                                                            const posenc_tensor* q_nope,
                                                            const posenc_tensor* q_pe,
                                                            const posenc_positions* positions) {
-  return guarded(__func__, [&] {
-    with_tensors(q_nope, q_pe, [&](auto still, auto rotating) {
-      held(layer).encode_split_queries(still, rotating, positions_in(layer, positions));
-    });
+  return guarded(__func__, q_nope, q_pe, [&](auto still, auto rotating) {
+    held(layer).encode_split_queries(still, rotating, positions_in(layer, positions));
   });
 }
 
 POSENC_API posenc_status posenc_layer_encode_keys(const posenc_layer* layer, const posenc_tensor* k,
                                                   const posenc_positions* positions) {
-  return guarded(__func__, [&] {
-    with_tensor(k, "k",
-                [&](auto view) { held(layer).encode_keys(view, positions_in(layer, positions)); });
-  });
+  return guarded(__func__, k,
+                 [&](auto view) { held(layer).encode_keys(view, positions_in(layer, positions)); });
 }
 
 POSENC_API posenc_status posenc_layer_encode_keys_to(const posenc_layer* layer,
@@ -420,22 +794,19 @@ POSENC_API posenc_status posenc_layer_encode_keys_to(const posenc_layer* layer,
                                                      const posenc_tensor* cache,
                                                      const int64_t* slots,
                                                      const posenc_positions* positions) {
-  return guarded(__func__, [&] {
-    const auto encode = [&](auto from, auto to) {
-      held(layer).encode_keys_to(from, to, positions_in(layer, positions));
-    };
-    slots == nullptr ? with_tensors(k, cache, encode) : with_slots(k, cache, slots, encode);
+  return guarded(__func__, k, cache, [&](auto from, auto to) {
+    const Positions at = positions_in(layer, positions);
+    slots == nullptr ? held(layer).encode_keys_to(from, to, at)
+                     : held(layer).encode_keys_to(from, slots_for(from, to, slots), at);
   });
 }
 
 POSENC_API posenc_status posenc_layer_shift_keys(const posenc_layer* layer, const posenc_tensor* k,
                                                  const posenc_positions* distances) {
-  return guarded(__func__, [&] {
+  return guarded(__func__, k, [&](auto view) {
     const Positions list = positions_in(layer, distances);
-    with_tensor(k, "k", [&](auto view) {
-      distances->type == 0 ? held(layer).shift_keys(view, distances->first)
-                           : held(layer).shift_keys(view, list);
-    });
+    distances->type == 0 ? held(layer).shift_keys(view, distances->first)
+                         : held(layer).shift_keys(view, list);
   });
 }
 
@@ -443,10 +814,8 @@ POSENC_API posenc_status posenc_layer_bias_scores(const posenc_layer* layer,
                                                   const posenc_tensor* scores,
                                                   const posenc_positions* q_positions,
                                                   const posenc_positions* k_positions) {
-  return guarded(__func__, [&] {
-    with_tensor(scores, "scores", [&](auto view) {
-      held(layer).bias_scores(view, positions_of(q_positions), positions_of(k_positions));
-    });
+  return guarded(__func__, scores, [&](auto view) {
+    held(layer).bias_scores(view, positions_of(q_positions), positions_of(k_positions));
   });
 }
 
@@ -454,11 +823,9 @@ POSENC_API posenc_status posenc_layer_bias_head(const posenc_layer* layer,
                                                 const posenc_tensor* scores, int64_t head,
                                                 const posenc_positions* q_positions,
                                                 const posenc_positions* k_positions) {
-  return guarded(__func__, [&] {
-    with_tensor(scores, "scores", [&](auto view) {
-      held(layer).bias_scores(view, index_of(head, "head"), positions_of(q_positions),
-                              positions_of(k_positions));
-    });
+  return guarded(__func__, scores, [&](auto view) {
+    held(layer).bias_scores(view, index_of(head, "head"), positions_of(q_positions),
+                            positions_of(k_positions));
   });
 }
 
@@ -538,9 +905,8 @@ POSENC_API posenc_status posenc_model_unapplied(const posenc_model* model, int64
   return guarded(__func__, [&] {
     const std::vector<Unapplied>& all = required(model, "the handle").unapplied;
     require_within(call, "index", index, 0, std::ssize(all) - 1);
-    required(name, "name");
     required(effect, "effect");
-    *name = all[static_cast<std::size_t>(index)].name.c_str();
+    required(name, "name") = all[static_cast<std::size_t>(index)].name.c_str();
     *effect = all[static_cast<std::size_t>(index)].effect.c_str();
   });
 }
