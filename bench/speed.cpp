@@ -1,4 +1,4 @@
-// Times every contender, and prints the tables of docs/performance.md.
+// Times every contender, and prints the tables of bench/README.md.
 #include <cmath>
 #include <fstream>
 #include <iostream>

@@ -30,7 +30,7 @@ RESCALED = (
 )
 
 # What the converter leaves out of the file or changes, as model types and cases.
-# docs/gguf.md explains each.
+# docs/model-files.md explains each.
 LOSSES = [
     ("llama", "dynamic"),
     ("qwen3_asr", "as saved"),

@@ -15,7 +15,7 @@ TOLERANCE = 2e-5
 SCALINGS = "linear, old linear, yarn"
 
 # Where llama.cpp does not follow the file or the model's own code, as architectures and cases.
-# docs/gguf.md explains each.
+# docs/model-files.md explains each.
 DEPARTURES = [
     ("gpt-oss", "yarn"),
     ("bailingmoe3", "sections"),

@@ -1,4 +1,4 @@
-// Axial RoPE and sine tables of diffusion models, written as docs/multimodal.md gives them.
+// Axial RoPE and sine tables of diffusion models. docs/multimodal.md refers users to these recipes.
 #include <algorithm>
 #include <cmath>
 #include <numbers>

@@ -1,5 +1,4 @@
-// Timestep embeddings and resized grids, written as docs/sinusoidal.md and docs/learned.md give
-// them.
+// Timestep embeddings and resized grids, written as docs/multimodal.md gives them.
 #include <posenc/posenc.hpp>
 #include <vector>
 

@@ -1,4 +1,4 @@
-// posenc's side of relative.py: the calls that docs/relative.md gives for each model.
+// posenc's side of relative.py: the calls that docs/multimodal.md gives for each model.
 #include <cmath>
 #include <numeric>
 #include <posenc/posenc.hpp>

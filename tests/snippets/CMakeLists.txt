@@ -71,8 +71,8 @@ foreach(page IN LISTS pages)
   endforeach()
 endforeach()
 
-# The README says what its C program prints.
-set_tests_properties(snippets.README_c_1 PROPERTIES PASS_REGULAR_EXPRESSION "^0\\.562379")
+# The manual says what its C program prints.
+set_tests_properties(snippets.engine_c_1 PROPERTIES PASS_REGULAR_EXPRESSION "^0\\.562379")
 
 list(REMOVE_DUPLICATES includes)
 list(JOIN includes "\n" includes)

@@ -115,7 +115,7 @@ class Walk:
         if model_type in REFUSED and result.error == math.inf:
             print(f"  {model_type}, {case.name}: its GGUF file is refused")
         elif is_lossy(model_type) and result.error > TOLERANCE:
-            print(f"  {model_type}, {case.name}: its GGUF file differs, as docs/gguf.md says")
+            print(f"  {model_type}, {case.name}: its GGUF differs, as docs/model-files.md says")
         else:
             self.record("GGUF", case, result)
 

@@ -1,6 +1,7 @@
 """Where posenc follows the published weights and transformers does not.
 
-In each case transformers is given a spelling that it reads correctly. docs/config.md lists them.
+In each case transformers is given a spelling that it reads correctly.
+docs/model-files.md lists them.
 """
 
 from typing import Any

@@ -76,7 +76,7 @@ class Case:
     config: Config
     length: int = SHORTEST_LENGTH
     sub_config: str = ""
-    # What transformers is given instead, where it misreads `config`. docs/config.md lists these.
+    # What transformers is given instead, where it misreads `config`. See docs/model-files.md.
     respelt: Config | None = None
     every_layer: bool = False
 
