@@ -71,7 +71,9 @@ foreach(page IN LISTS pages)
   endforeach()
 endforeach()
 
-# The manual says what its C program prints.
+# The pages say what these programs print.
+set_tests_properties(snippets.README_3 PROPERTIES PASS_REGULAR_EXPRESSION
+                     "^the kernel's base is 10000, not 500000")
 set_tests_properties(snippets.engine_c_1 PROPERTIES PASS_REGULAR_EXPRESSION "^0\\.562379")
 
 list(REMOVE_DUPLICATES includes)
