@@ -6,6 +6,7 @@
 // After the check for C++20.
 #include <bit>
 #include <cmath>
+#include <concepts>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -14,15 +15,34 @@
 #include <vector>
 
 #include "posenc/detail/additive/bias.hpp"
-#include "posenc/detail/additive/weights.hpp"
 #include "posenc/encoder.hpp"
 #include "posenc/grid.hpp"
 #include "posenc/tensor.hpp"
 
 namespace posenc {
+namespace detail {
 
-template <class Encoder, class T>
-class TrainedBias;
+inline void check_heads(const char* call, Index given, std::optional<Index> head, Index heads) {
+  if (head) require_within(call, "head", *head, 0, heads - 1);
+  if (head && given != 1)
+    fail(call,
+         {"a call that names a head takes a tensor of one, got ", given, "; leave it out for all"});
+  if (!head && given != heads)
+    fail(call, {"the tensor must have the encoder's ", heads, " heads, got ", given});
+}
+
+/// The first distance of each of T5's buckets in one direction. A move copies, so that a moved-from
+/// encoder keeps its buckets as it keeps its weights.
+struct Bands {
+  Bands() = default;
+  Bands(const Bands&) = default;
+  Bands& operator=(const Bands&) = default;
+  ~Bands() = default;
+
+  std::shared_ptr<const std::vector<std::int64_t>> starts;
+};
+
+}  // namespace detail
 
 /// The calls that `ALiBi`, `T5Bias` and `WindowBias` share.
 ///
@@ -61,52 +81,10 @@ class AttentionBias {
     apply(scores, head, q_positions, k_positions, executor);
   }
 
- private:
-  friend Encoder;
-  friend TrainedBias<Encoder, T>;
-
-  AttentionBias() = default;
-
-  [[nodiscard]] const Encoder& self() const { return static_cast<const Encoder&>(*this); }
-
-  /// The scores of the head that is named, or else of all.
-  template <class D>
-  POSENC_DETAIL_INLINE detail::Scores<D> checked(const char* call, const detail::BatchView<D>& view,
-                                                 std::optional<Index> head,
-                                                 const Positions& queries,
-                                                 const Positions& keys) const {
-    const Index heads = self().heads();
-    if (head) detail::require_within(call, "head", *head, 0, heads - 1);
-    const Index given = view.heads;  // nvcc garbles a dependent member in a message
-    if (head && given != 1) {
-      detail::fail(call, {"a call that names a head takes a tensor of one, got ", given,
-                          "; leave it out for all"});
-    }
-    if (!head && given != heads)
-      detail::fail(call, {"the tensor must have the encoder's ", heads, " heads, got ", given});
-    const detail::Scores<D> scores(call, view, queries, keys);
-    self().check(call, scores);
-    return scores;
-  }
-
-  template <class D>
-  POSENC_DETAIL_INLINE void add(const detail::BatchView<D>& view, std::optional<Index> head,
-                                const Positions& queries, const Positions& keys,
-                                ExecutorRef executor) const {
-    const auto scores = checked(Encoder::apply_call, view, head, queries, keys);
-    scores.require_positions_apart_from(Encoder::apply_call, view);
-    detail::add_bias(scores, self().bias().from_head(head.value_or(0)), executor);
-  }
-};
-
-/// What `T5Bias` and `WindowBias` add to those calls. Each has a trained table with a column per
-/// head, and takes only whole positions. A table that it owns may take 1 GiB.
-template <class Encoder, class T>
-class TrainedBias : public AttentionBias<Encoder, T> {
- public:
-  /// Adds the gradient of one head's scores to that head's column of `d_weights`, which has the
-  /// table's shape. Each entry's sum is formed in `double`.
+  /// In `T5Bias` and `WindowBias`, adds the gradient of one head's scores to that head's column of
+  /// `d_weights`, which has the table's shape. Each entry's sum is formed in `double`.
   template <class DWeights, class DScores>
+  requires std::derived_from<Encoder, TrainedTable<T>>
   void accumulate_gradient(DWeights&& d_weights, const DScores& d_scores, Index head,
                            Positions q_positions, Positions k_positions) const {
     accumulate(d_weights, d_scores, head, q_positions, k_positions);
@@ -114,53 +92,66 @@ class TrainedBias : public AttentionBias<Encoder, T> {
 
   /// The same for a tensor with `heads()` heads.
   template <class DWeights, class U>
+  requires std::derived_from<Encoder, TrainedTable<T>>
   void accumulate_gradient(DWeights&& d_weights, const TensorView<U>& d_scores,
                            Positions q_positions, Positions k_positions) const {
     accumulate(d_weights, d_scores, {}, q_positions, k_positions);
   }
 
-  [[nodiscard]] Index heads() const { return weights_.cols(); }
-
-  /// A read-only Eigen map of the table.
-  [[nodiscard]] auto weights() const& { return weights_.map(); }
-  void weights() const&& = delete;  // the map would outlive this temporary
-
-  /// A writable Eigen map of the table, for an optimiser's step.
-  /// \throws Error if the encoder borrows its weights.
-  [[nodiscard]] Eigen::Map<RowMatrix<T>> mutable_weights() & {
-    return weights_.mutable_map("mutable_weights");
-  }
-
  private:
   friend Encoder;
-  friend AttentionBias<Encoder, T>;
 
-  explicit TrainedBias(detail::Weights<T> weights) : weights_(std::move(weights)) {}
+  AttentionBias() = default;
+
+  [[nodiscard]] const Encoder& self() const { return static_cast<const Encoder&>(*this); }
+
+  /// The scores of the head that is named, or else of all. A trained table takes whole positions.
+  template <class D, class Written>
+  POSENC_DETAIL_INLINE detail::Scores<D> checked(const char* call, const detail::BatchView<D>& view,
+                                                 std::optional<Index> head,
+                                                 const Positions& queries, const Positions& keys,
+                                                 const Written& written) const {
+    detail::check_heads(call, view.heads, head, self().heads());
+    const detail::Scores<D> scores(call, view, queries, keys, written);
+    if constexpr (std::derived_from<Encoder, TrainedTable<T>>) {
+      if constexpr (!std::is_const_v<D>)
+        detail::check_apart(call, "scores and the weights must be apart", view, self().table());
+      scores.require_whole(call);
+    }
+    if constexpr (requires { self().tokens(); }) {
+      self().check_tokens(call, scores.queries);
+      self().check_tokens(call, scores.keys);
+    }
+    return scores;
+  }
 
   template <class D>
-  void check(const char* call, const detail::Scores<D>& scores) const {
-    if constexpr (!std::is_const_v<D>)
-      detail::check_apart(call, "scores and the weights must be apart", scores.view,
-                          weights_.view());
-    scores.require_whole(call);
+  POSENC_DETAIL_INLINE void add(const detail::BatchView<D>& view, std::optional<Index> head,
+                                const Positions& queries, const Positions& keys,
+                                ExecutorRef executor) const {
+    const auto scores = checked(Encoder::apply_call, view, head, queries, keys, view);
+    detail::add_bias(scores, self().bias().of(0, head.value_or(0), false), executor);
   }
 
   template <class DWeights, class DScores>
   void accumulate(DWeights& d_weights, const DScores& d_scores, std::optional<Index> head,
                   const Positions& queries, const Positions& keys) const {
-    using C = detail::Compute<T>;
+    using detail::Tokens;
     const char* call = Encoder::gradient_call;
-    const auto gradient =
-        this->checked(call, detail::readable_data<C>(d_scores), head, queries, keys);
-    const auto sums = detail::writable<C>(call, d_weights);
-    detail::check_shape(call, "d_weights", sums, weights_.rows(), heads());
-    detail::check_apart(call, "d_weights and d_scores must be apart", sums, gradient.view);
-    gradient.require_positions_apart_from(call, sums);
-    detail::add_table_gradient(sums.middle_cols(head.value_or(0), gradient.view.heads), gradient,
-                               this->self().bias());
+    const auto sums = detail::writable<detail::Compute<T>>(call, d_weights);
+    const auto view = detail::readable_data<detail::Compute<T>>(d_scores);
+    const auto from = checked(call, view, head, queries, keys, sums);
+    detail::check_shape(call, "d_weights", sums, self().table().rows, self().heads());
+    detail::check_apart(call, "d_weights and d_scores must be apart", sums, view);
+    for (Index i = 0; i < view.heads; ++i) {
+      detail::add_gradient(
+          sums.middle_cols(head.value_or(i), 1), self().bias(), view.batch, [&](Index sequence) {
+            return detail::ScoreBlock<const detail::Stored<detail::ScalarOf<DScores>>>{
+                view.matrix(sequence, i), Tokens::of(from.queries, sequence, view.tokens),
+                Tokens::of(from.keys, sequence, view.channels)};
+          });
+    }
   }
-
-  detail::Weights<T> weights_;
 };
 
 /// The options of `ALiBi`. The defaults are the paper's, which BLOOM uses.
@@ -243,10 +234,6 @@ class ALiBi : public AttentionBias<ALiBi<T>, T> {
     std::vector<double> per_position;
   };
 
-  /// Any positions will do.
-  template <class D>
-  static void check(const char* /*call*/, const detail::Scores<D>& /*scores*/) {}
-
   [[nodiscard]] detail::LinearBias<detail::Compute<T>> bias() const {
     return {state_->per_position.data()};
   }
@@ -274,57 +261,71 @@ struct T5Options {
 ///
 /// Half of each direction's buckets hold one distance each; the rest widen geometrically.
 template <class T>
-class T5Bias : public TrainedBias<T5Bias<T>, T> {
+class T5Bias : public AttentionBias<T5Bias<T>, T>, public TrainedTable<T> {
  public:
   /// Copies a checkpoint's `relative_attention_bias.weight`. It has at least 2 buckets per
   /// direction, and at most 2,048 in all.
   template <class Matrix>
   T5Bias(const Eigen::DenseBase<Matrix>& weights, T5Direction direction,
          const T5Options& options = {})
-      : T5Bias(detail::Weights<T>::copy("T5Bias", weights), direction, options) {}
+      : T5Bias(TrainedTable<T>::copy("T5Bias", weights), direction, options) {}
 
   /// Borrows the table, and so sees changes to it. Its memory must outlive the encoder.
   template <class Matrix>
   [[nodiscard]] static T5Bias view(Matrix&& weights, T5Direction direction,
                                    const T5Options& options = {}) {
-    return T5Bias(detail::Weights<T>::borrow("T5Bias::view", std::forward<Matrix>(weights)),
-                  direction, options);
+    return T5Bias(TrainedTable<T>::borrow("T5Bias::view", std::forward<Matrix>(weights)), direction,
+                  options);
   }
 
   /// A distance's row in the table: transformers' `_relative_position_bucket`.
   [[nodiscard]] Index bucket(std::int64_t key_minus_query) const {
-    return buckets_.of(key_minus_query);
+    return bias().entry(0, key_minus_query);
   }
 
   /// How many buckets the table has, in both directions together.
-  [[nodiscard]] Index buckets() const { return this->weights_.rows(); }
+  [[nodiscard]] Index buckets() const { return this->table().rows; }
 
+  [[nodiscard]] Index heads() const { return this->table().cols; }
   [[nodiscard]] T5Direction direction() const { return direction_; }
   [[nodiscard]] T5Options options() const { return options_; }
 
  private:
   friend AttentionBias<T5Bias, T>;
-  friend TrainedBias<T5Bias, T>;
 
   static constexpr const char* apply_call = "T5Bias::apply";
   static constexpr const char* gradient_call = "T5Bias::accumulate_gradient";
 
-  T5Bias(detail::Weights<T> weights, T5Direction direction, const T5Options& options)
-      : TrainedBias<T5Bias, T>(std::move(weights)),
-        direction_(direction),
-        options_(options),
-        buckets_("T5Bias", buckets(), direction == T5Direction::Causal, options.max_distance) {
-    detail::require_enumerator("T5Bias", "direction must be Bidirectional or Causal", direction,
+  T5Bias(TrainedTable<T> weights, T5Direction direction, const T5Options& options)
+      : TrainedTable<T>(std::move(weights)), direction_(direction), options_(options) {
+    const char* call = "T5Bias";
+    detail::require_enumerator(call, "direction must be Bidirectional or Causal", direction,
                                T5Direction::Causal);
+    const Index sides = direction == T5Direction::Causal ? 1 : 2;
+    detail::require_within(call, "the number of buckets", buckets(), 2 * sides, 2048);
+    const Index bands = buckets() / sides;
+    const Index exact = bands / 2;
+    detail::require_within(call, "max_distance", options.max_distance, exact + 1,
+                           std::int64_t{1} << 32);
+    const double span = static_cast<double>(options.max_distance) / static_cast<double>(exact);
+    std::vector<std::int64_t> starts;
+    for (Index band = 0; band < bands; ++band) {
+      const double share = static_cast<double>(band - exact) / static_cast<double>(bands - exact);
+      // An edge that is a whole number belongs to the band that it opens, however pow rounds.
+      const double edge = static_cast<double>(exact) * std::pow(span, share) * (1.0 - 1e-13);
+      starts.push_back(band <= exact ? band : static_cast<std::int64_t>(std::ceil(edge)));
+    }
+    bands_.starts = std::make_shared<const std::vector<std::int64_t>>(std::move(starts));
   }
 
   [[nodiscard]] detail::BucketBias<detail::Stored<T>> bias() const {
-    return {buckets_, this->weights_.view()};
+    return {this->table(), bands_.starts->data(), std::ssize(*bands_.starts) - 1,
+            direction_ == T5Direction::Causal};
   }
 
   T5Direction direction_;
   T5Options options_;
-  detail::Buckets buckets_;
+  detail::Bands bands_;
 };
 
 /// The options of `WindowBias`. The defaults are Swin's.
@@ -343,44 +344,44 @@ struct WindowBiasOptions {
 /// A position is a token's index in the window, from 0 to `tokens() - 1`: any class token, and then
 /// the patches row by row. A tensor's `batch` counts the windows.
 template <class T>
-class WindowBias : public TrainedBias<WindowBias<T>, T> {
+class WindowBias : public AttentionBias<WindowBias<T>, T>, public TrainedTable<T> {
  public:
   /// Copies a checkpoint's `relative_position_bias_table`, of (2H - 1)(2W - 1) rows, or three more
   /// with a class token.
   template <class Matrix>
   WindowBias(const Eigen::DenseBase<Matrix>& weights, Grid window,
              const WindowBiasOptions& options = {})
-      : WindowBias(detail::Weights<T>::copy("WindowBias", weights), window, options) {}
+      : WindowBias(TrainedTable<T>::copy("WindowBias", weights), window, options) {}
 
   /// Borrows the table, and so sees changes to it. Its memory must outlive the encoder.
   template <class Matrix>
   [[nodiscard]] static WindowBias view(Matrix&& weights, Grid window,
                                        const WindowBiasOptions& options = {}) {
-    return WindowBias(detail::Weights<T>::borrow("WindowBias::view", std::forward<Matrix>(weights)),
+    return WindowBias(TrainedTable<T>::borrow("WindowBias::view", std::forward<Matrix>(weights)),
                       window, options);
   }
 
   /// How many tokens the window has, with any class token.
   [[nodiscard]] Index tokens() const { return class_tokens_ + window_.rows * window_.cols; }
 
+  [[nodiscard]] Index heads() const { return this->table().cols; }
   [[nodiscard]] Grid window() const { return window_; }
   [[nodiscard]] WindowBiasOptions options() const { return {.class_token = class_tokens_ > 0}; }
 
  private:
   friend AttentionBias<WindowBias, T>;
-  friend TrainedBias<WindowBias, T>;
 
   static constexpr const char* apply_call = "WindowBias::apply";
   static constexpr const char* gradient_call = "WindowBias::accumulate_gradient";
 
-  WindowBias(detail::Weights<T> weights, Grid window, const WindowBiasOptions& options)
-      : TrainedBias<WindowBias, T>(std::move(weights)),
+  WindowBias(TrainedTable<T> weights, Grid window, const WindowBiasOptions& options)
+      : TrainedTable<T>(std::move(weights)),
         window_(window),
         class_tokens_(options.class_token ? 1 : 0) {
     const char* call = "WindowBias";
     detail::checked_patches(call, window);
     const std::int64_t offsets = std::int64_t{2 * window.rows - 1} * (2 * window.cols - 1);
-    const Index given = this->weights_.rows();
+    const Index given = this->table().rows;
     if (given != offsets + 3 * class_tokens_) {
       detail::fail(call, {"the table of a ", window.rows, " x ", window.cols, " window must have ",
                           offsets, " rows, or ", offsets + 3, " with class_token, got ", given});
@@ -388,19 +389,16 @@ class WindowBias : public TrainedBias<WindowBias<T>, T> {
     detail::require_within(call, "the table's rows", given, 1, INT32_MAX);
   }
 
-  template <class D>
-  void check(const char* call, const detail::Scores<D>& scores) const {
-    TrainedBias<WindowBias, T>::check(call, scores);
-    for (const detail::PositionBounds bounds : {scores.queries.bounds(), scores.keys.bounds()}) {
-      if (bounds.lowest < 0 || bounds.highest >= tokens()) {
-        detail::fail(call, {"a position must be a token of the window, from 0 to ", tokens() - 1,
-                            ", got ", bounds.lowest < 0 ? bounds.lowest : bounds.highest});
-      }
+  void check_tokens(const char* call, const detail::PositionReader& positions) const {
+    const auto [lowest, highest] = positions.bounds();
+    if (lowest < 0 || highest >= tokens()) {
+      detail::fail(call, {"a position must be a token of the window, from 0 to ", tokens() - 1,
+                          ", got ", lowest < 0 ? lowest : highest});
     }
   }
 
   [[nodiscard]] detail::Window<detail::Stored<T>> bias() const {
-    return {window_.rows, window_.cols, class_tokens_, this->weights_.view()};
+    return {window_.rows, window_.cols, class_tokens_, this->table()};
   }
 
   Grid window_;

@@ -68,21 +68,16 @@ inline std::int64_t checked_patches(const char* call, Grid grid, Index merge = 1
   return std::int64_t{grid.rows} * grid.cols;
 }
 
-/// Where the patch of a row and a column is listed. Qwen2-VL lists them block by block, so that the
-/// merge x merge patches that will become one token lie together. With a merge of 2:
-///
-///     0 1 4 5
-///     2 3 6 7
-inline Index patch_index(Grid grid, Index merge, Index row, Index col) {
-  return (row / merge * grid.cols + col / merge * merge + row % merge) * merge + col % merge;
-}
-
 struct Patch {
   Index row;
   Index col;
 };
 
-/// The inverse of `patch_index`.
+/// The patch that is listed at an index. Qwen2-VL lists them block by block, so that the merge x
+/// merge patches that will become one token lie together. With a merge of 2:
+///
+///     0 1 4 5
+///     2 3 6 7
 inline Patch patch_at(Grid grid, Index merge, Index index) {
   const Index block = index / (merge * merge);
   const Index within = index % (merge * merge);
@@ -127,34 +122,44 @@ class Side {
   double origin_index_ = 0.0;
 };
 
-/// The checked axes of a grid.
-struct GridSides {
-  GridSides(const char* call, Grid grid, const GridOptions& options)
-      : patches(checked_patches(call, grid, options.merge)),
-        frames(checked_frames(call, options.frames, options.time)),
-        time(call, options.time, frames),
-        rows(call, options.rows, grid.rows),
-        cols(call, options.cols, grid.cols) {
-    require_enumerator(call, "first_axis must be Row or Column", options.first_axis,
-                       GridAxis::Column);
-  }
+/// The patches of all frames.
+inline std::int64_t checked_video(const char* call, Grid grid, Index merge, Index frames) {
+  require_within(call, "frames", frames, 1, max_width);
+  return frames * checked_patches(call, grid, merge);
+}
 
-  std::int64_t patches;  // of one frame
-  Index frames;
-  Side time;
-  Side rows;
-  Side cols;
+template <class T>
+RowMatrix<T> grid_ids(const char* call, Grid grid, const GridOptions& options) {
+  const Index frames = options.frames.value_or(1);
+  const std::int64_t patches = checked_video(call, grid, options.merge, frames);
+  const AxisCoordinates& times = options.time;
+  if (!options.frames && (times.origin != 0.0 || times.origin_at != OriginAt::FirstPatch ||
+                          times.step || times.extent))
+    fail(call, {"time needs frames; set it to 1 for an image"});
+  const Side time(call, times, frames);
+  const Side rows(call, options.rows, grid.rows);
+  const Side cols(call, options.cols, grid.cols);
+  require_enumerator(call, "first_axis must be Row or Column", options.first_axis,
+                     GridAxis::Column);
+  require_within(call, "tokens_before", options.tokens_before, 0, INT32_MAX);
+  require_within(call, "tokens_after", options.tokens_after, 0, INT32_MAX);
+  const Index axes = options.frames ? 3 : 2;
+  RowMatrix<T> ids = new_matrix<T>(call, "the tokens",
+                                   options.tokens_before + patches + options.tokens_after, axes);
+  ids.setZero();
 
- private:
-  static Index checked_frames(const char* call, std::optional<Index> given,
-                              const AxisCoordinates& times) {
-    const bool times_set = times.origin != 0.0 || times.origin_at != OriginAt::FirstPatch ||
-                           times.step || times.extent;
-    if (times_set && !given) fail(call, {"time needs frames; set it to 1 for an image"});
-    require_within(call, "frames", given.value_or(1), 1, max_width);
-    return given.value_or(1);
+  const bool row_first = options.first_axis == GridAxis::Row;
+  T* id = ids.data() + options.tokens_before * axes;
+  for (Index frame = 0; frame < frames; ++frame) {
+    for (Index index = 0; index < grid.rows * grid.cols; ++index) {
+      const auto [row, col] = patch_at(grid, options.merge, index);
+      if (options.frames) *id++ = static_cast<T>(time[frame]);
+      *id++ = static_cast<T>(row_first ? rows[row] : cols[col]);
+      *id++ = static_cast<T>(row_first ? cols[col] : rows[row]);
+    }
   }
-};
+  return ids;
+}
 
 }  // namespace detail
 
@@ -163,27 +168,7 @@ struct GridSides {
 /// after them stand at 0 on every axis, where RoPE does not rotate them. The ids may take 1 GiB.
 template <std::floating_point T = double>
 RowMatrix<T> grid_positions(Grid grid, const GridOptions& options = {}) {
-  const char* call = "grid_positions";
-  const detail::GridSides sides(call, grid, options);
-  detail::require_within(call, "tokens_before", options.tokens_before, 0, INT32_MAX);
-  detail::require_within(call, "tokens_after", options.tokens_after, 0, INT32_MAX);
-  const Index axes = options.frames ? 3 : 2;
-  RowMatrix<T> ids = detail::new_matrix<T>(
-      call, "the tokens",
-      options.tokens_before + sides.frames * sides.patches + options.tokens_after, axes);
-  ids.setZero();
-
-  const bool row_first = options.first_axis == GridAxis::Row;
-  T* id = ids.data() + options.tokens_before * axes;
-  for (Index frame = 0; frame < sides.frames; ++frame) {
-    for (Index index = 0; index < sides.patches; ++index) {
-      const auto [row, col] = detail::patch_at(grid, options.merge, index);
-      if (options.frames) *id++ = static_cast<T>(sides.time[frame]);
-      *id++ = static_cast<T>(row_first ? sides.rows[row] : sides.cols[col]);
-      *id++ = static_cast<T>(row_first ? sides.cols[col] : sides.rows[row]);
-    }
-  }
-  return ids;
+  return detail::grid_ids<T>("grid_positions", grid, options);
 }
 
 }  // namespace posenc

@@ -12,13 +12,10 @@
 #include <utility>
 #include <vector>
 
-#include "posenc/detail/additive/weights.hpp"
+#include "posenc/detail/additive/tables.hpp"
 #include "posenc/detail/simd/kernels.hpp"
-#include "posenc/detail/threads.hpp"
 #include "posenc/encoder.hpp"
 #include "posenc/grid.hpp"
-#include "posenc/positions.hpp"
-#include "posenc/tensor.hpp"
 
 namespace posenc {
 
@@ -69,13 +66,115 @@ struct GridResizeOptions {
   Index merge = 1;
 };
 
+namespace detail {
+
+/// One term of the weighted sum of old rows that makes a new row.
+struct Tap {
+  Index source;
+  double weight;
+};
+
+/// One axis, sampled as PyTorch's `interpolate` does. The old samples stand at 0 to `old_size - 1`.
+struct Sampling {
+  Index old_size;
+  Index new_size;
+  bool align_corners;
+  bool cubic = false;
+  bool antialias = false;
+
+  /// The length, in old samples, of this many new ones. With aligned corners, the old and the new
+  /// axis have the same first and last sample. Otherwise each sample is the centre of a cell, and
+  /// the two axes have the same outer edges.
+  [[nodiscard]] double length_of(double new_samples) const {
+    if (!align_corners)
+      return new_samples * static_cast<double>(old_size) / static_cast<double>(new_size);
+    if (new_size == 1) return 0.0;
+    return new_samples * static_cast<double>(old_size - 1) / static_cast<double>(new_size - 1);
+  }
+
+  /// A triangle, or the cubic of Keys (1981), whose `a` PyTorch changes with antialiasing.
+  [[nodiscard]] double kernel(double x) const {
+    if (!cubic) return 1.0 - x;
+    const double a = antialias ? -0.5 : -0.75;
+    if (x <= 1.0) return ((a + 2.0) * x - (a + 3.0)) * x * x + 1.0;
+    return x < 2.0 ? a * (((x - 5.0) * x + 8.0) * x - 4.0) : 0.0;
+  }
+
+  /// A sample beyond an edge repeats the one at the edge. Antialiasing leaves it out instead, and
+  /// widens the kernel when shrinking, so that every old sample counts. PyTorch then takes cell
+  /// centres even with aligned corners, which change only the distance between the new samples.
+  [[nodiscard]] std::vector<Tap> taps(Index index) const {
+    const auto place = static_cast<double>(index);
+    const double at = align_corners && !antialias ? length_of(place) : length_of(place + 0.5) - 0.5;
+    const auto clamped = [&](Index sample) { return std::clamp<Index>(sample, 0, old_size - 1); };
+    if (!cubic && !antialias) {
+      const double past = at - std::floor(at);
+      const auto left = static_cast<Index>(std::floor(at));
+      return {{clamped(left), 1.0 - past}, {clamped(left + 1), past}};
+    }
+    const double stretch = antialias ? (std::max)(length_of(1.0), 1.0) : 1.0;
+    const double reach = (cubic ? 2.0 : 1.0) * stretch;
+    const auto last = static_cast<Index>(std::floor(at + reach));
+    std::vector<Tap> found;
+    double total = 0.0;
+    for (auto sample = static_cast<Index>(std::ceil(at - reach)); sample <= last; ++sample) {
+      if (antialias && sample != clamped(sample)) continue;
+      found.push_back(
+          {clamped(sample), kernel(std::abs(static_cast<double>(sample) - at) / stretch)});
+      total += found.back().weight;
+    }
+    for (Tap& tap : found) tap.weight /= total;
+    return found;
+  }
+};
+
+/// Writes the weighted sum of some rows, formed in double, to the one row of `to`.
+template <class S, class D>
+void mix_rows(View<const S> from, const std::vector<Tap>& taps, View<D> to) {
+  for (Index col = 0; col < from.cols; ++col) {
+    double sum = 0.0;
+    for (const Tap& tap : taps)
+      sum += tap.weight * static_cast<double>(load_one(from.at(tap.source, col)));
+    store_one(to.at(0, col), static_cast<Compute<D>>(sum));
+  }
+}
+
+/// Resamples a grid that is listed row by row. One axis gives a line in double, which is then
+/// resampled along the other. The axis that leaves fewer values between the two goes first, so the
+/// time grows with the sizes of the old and the new grid, and not with their product.
+template <class S>
+void resample_grid(View<const S> from, const Sampling& rows, const Sampling& cols, View<S> to) {
+  const bool rows_first =
+      std::int64_t{rows.new_size} * cols.old_size <= std::int64_t{rows.old_size} * cols.new_size;
+  const Sampling& first = rows_first ? rows : cols;
+  const Sampling& second = rows_first ? cols : rows;
+  const Index first_stride = (rows_first ? cols.old_size : 1) * from.row_stride;
+  const Index second_step = rows_first ? 1 : cols.old_size;
+  std::vector<std::vector<Tap>> second_taps(static_cast<std::size_t>(second.new_size));
+  for (Index j = 0; auto& taps : second_taps) taps = second.taps(j++);
+  std::vector<double> space(static_cast<std::size_t>(second.old_size * from.cols));
+  const View<double> line{space.data(), second.old_size, from.cols, from.cols, 1};
+  for (Index i = 0; i < first.new_size; ++i) {
+    const std::vector<Tap> first_taps = first.taps(i);
+    for (Index j = 0; j < second.old_size; ++j) {
+      mix_rows<S>(
+          {from.at(j * second_step, 0), first.old_size, from.cols, first_stride, from.col_stride},
+          first_taps, line.middle_rows(j, 1));
+    }
+    for (Index j = 0; const auto& taps : second_taps) {
+      const Index patch = rows_first ? i * cols.new_size + j : j * cols.new_size + i;
+      mix_rows(line.read_only(), taps, to.middle_rows(patch, 1));
+      ++j;
+    }
+  }
+}
+
+}  // namespace detail
+
 /// Learned position embeddings, as in GPT-2, BERT and ViT. The trained table has one row per
 /// position, and token t gets `x[t] += weights[row_offset + position of t]`.
-///
-/// A table is at most 65,536 wide. One that the encoder owns may take 1 GiB, while `view()` has no
-/// such limit.
 template <class T>
-class LearnedPE {
+class LearnedPE : public TrainedTable<T> {
   static_assert(detail::check_scalar<T>());
 
  public:
@@ -85,12 +184,13 @@ class LearnedPE {
   /// Copies the checkpoint's table of rows x dim, with any reserved rows.
   template <class Matrix>
   explicit LearnedPE(const Eigen::DenseBase<Matrix>& weights, const LearnedOptions& options = {})
-      : LearnedPE(Weights::copy("LearnedPE", weights), options) {}
+      : LearnedPE(TrainedTable<T>::copy("LearnedPE", weights), options) {}
 
   /// Borrows the table, and so sees changes to it. Its memory must outlive the encoder.
   template <class Matrix>
   [[nodiscard]] static LearnedPE view(Matrix&& weights, const LearnedOptions& options = {}) {
-    return LearnedPE(Weights::borrow("LearnedPE::view", std::forward<Matrix>(weights)), options);
+    return LearnedPE(TrainedTable<T>::borrow("LearnedPE::view", std::forward<Matrix>(weights)),
+                     options);
   }
 
   /// Makes normally distributed weights of mean 0, to train from.
@@ -98,7 +198,7 @@ class LearnedPE {
                                         const RandomInit& init = {}) {
     const char* call = "LearnedPE::random";
     detail::require_positive(call, "stddev", init.stddev);
-    Weights weights(call, max_positions, dim);
+    LearnedPE result(call, max_positions, dim, {});
     // SplitMix64 in (0, 1], and then Box-Muller. `std::normal_distribution` would give each
     // standard library a different table for one seed.
     auto uniform = [state = init.seed]() mutable {
@@ -107,13 +207,13 @@ class LearnedPE {
       bits = (bits ^ bits >> 27U) * 0x94D0'49BB'1331'11EB;
       return static_cast<double>(((bits ^ bits >> 31U) >> 11U) + 1) * 0x1p-53;
     };
-    auto table = weights.mutable_map(call);
+    auto table = result.mutable_weights();
     for (Index i = 0; i < table.size(); ++i) {
       const double radius = std::sqrt(-2.0 * std::log(uniform()));
       const double normal = radius * std::cos(2.0 * std::numbers::pi * uniform());
       table.data()[i] = static_cast<T>(static_cast<C>(init.stddev * normal));
     }
-    return LearnedPE(std::move(weights), {});
+    return result;
   }
 
   /// Adds each position's row to `x`, a \ref matrices "matrix" of tokens x `dim()` or a tensor with
@@ -124,13 +224,11 @@ class LearnedPE {
     const char* call = "LearnedPE::apply";
     const auto view = detail::as_embeddings(call, detail::writable_data<T>(call, x), dim());
     const detail::PositionReader reader = checked_for(call, positions, view.sequences());
-    const auto table = weights_.view();
-    detail::check_apart(call, "x and the weights must be apart", view, table);
+    const auto weights = this->table();
+    detail::check_apart(call, "x and the weights must be apart", view, weights);
     reader.require_apart_from(call, view);
-    detail::split_rows(executor, view.rows(), dim(), [&](detail::Range part) {
-      for_each_stretch(reader, view, part, [&](auto stretch, Index row) {
-        detail::transfer_block<detail::Write::Add>(table.middle_rows(row, stretch.rows), stretch);
-      });
+    for_each_stretch(view, reader, executor, [&](auto stretch, Index row) {
+      detail::transfer_block<detail::Write::Add>(weights.middle_rows(row, stretch.rows), stretch);
     });
   }
 
@@ -148,14 +246,14 @@ class LearnedPE {
     const char* call = "LearnedPE::accumulate_gradient";
     const auto sums = detail::writable<C>(call, d_weights);
     const auto gradient = detail::as_embeddings(call, detail::readable_data<C>(d_x), dim());
-    detail::check_shape(call, "d_weights", sums, weights_.rows(), dim());
+    detail::check_shape(call, "d_weights", sums, this->table().rows, dim());
     const detail::PositionReader reader = checked_for(call, positions, gradient.sequences());
     detail::check_apart(call, "d_weights and d_x must be apart", sums, gradient);
     reader.require_apart_from(call, sums);
     if constexpr (sizeof(*sums.data) < sizeof(float)) {
       if (!reader.is_run() || gradient.batch > 1) return add_in_float(reader, gradient, sums);
     }
-    for_each_stretch(reader, gradient, {0, gradient.rows()}, [&](auto stretch, Index row) {
+    for_each_stretch(gradient, reader, {}, [&](auto stretch, Index row) {
       if (row != options_.padding_row)
         detail::transfer_block<detail::Write::Add>(stretch, sums.middle_rows(row, stretch.rows));
     });
@@ -166,7 +264,7 @@ class LearnedPE {
   [[nodiscard]] LearnedPE resized(Index new_positions, const ResizeOptions& options = {}) const {
     const char* call = "LearnedPE::resized";
     detail::require_at_least(call, "the table's rows", new_positions, 1);
-    if (new_positions == max_positions()) return LearnedPE(weights(), options_);
+    if (new_positions == max_positions()) return LearnedPE(this->weights(), options_);
     const detail::Sampling sampling{max_positions(), new_positions, options.align_corners};
     return resampled(call, options_.row_offset, new_positions, [&](auto from, auto to) {
       for (Index row = 0; row < to.rows; ++row)
@@ -194,41 +292,37 @@ class LearnedPE {
                               options.interpolation == Interpolation::Bicubic, options.antialias};
     };
     const Index kept_rows = options_.row_offset + options.class_rows;
-    return resampled(call, kept_rows, new_patches, [&](auto old_grid, auto grid) {
-      const auto patch = [&](Index row, Index col) {
-        return grid.middle_rows(detail::patch_index(to, options.merge, row, col), 1);
-      };
-      if (from.rows != to.rows || from.cols != to.cols)
-        return detail::resample_grid(old_grid, axis(from.rows, to.rows), axis(from.cols, to.cols),
-                                     patch);
-      for (Index i = 0; i < grid.rows; ++i)
-        detail::copy_elements(old_grid.middle_rows(i, 1), patch(i / to.cols, i % to.cols));
+    const auto resample = [&](auto old_grid, auto grid) {
+      if (from.rows == to.rows && from.cols == to.cols)
+        return detail::copy_elements(old_grid, grid);
+      detail::resample_grid(old_grid, axis(from.rows, to.rows), axis(from.cols, to.cols), grid);
+    };
+    LearnedPE by_rows = resampled(call, kept_rows, new_patches, resample);
+    if (options.merge == 1) return by_rows;
+    return by_rows.resampled(call, kept_rows, new_patches, [&](auto rows, auto blocks) {
+      for (Index i = 0; i < blocks.rows; ++i) {
+        const auto [row, col] = detail::patch_at(to, options.merge, i);
+        detail::copy_elements(rows.middle_rows(row * to.cols + col, 1), blocks.middle_rows(i, 1));
+      }
     });
   }
 
   /// How many positions the table holds, without its reserved rows. They count from 0.
-  [[nodiscard]] Index max_positions() const { return weights_.rows() - options_.row_offset; }
+  [[nodiscard]] Index max_positions() const { return this->table().rows - options_.row_offset; }
 
-  [[nodiscard]] Index dim() const { return weights_.cols(); }
+  [[nodiscard]] Index dim() const { return this->table().cols; }
   [[nodiscard]] LearnedOptions options() const { return options_; }
-
-  /// A read-only Eigen map of the whole table, reserved rows included.
-  [[nodiscard]] auto weights() const& { return weights_.map(); }
-  void weights() const&& = delete;  // the map would outlive this temporary
-
-  /// A writable Eigen map of the whole table. Copies of the encoder do not see the changes.
-  /// \throws Error if the encoder borrows its weights.
-  [[nodiscard]] Eigen::Map<RowMatrix<T>> mutable_weights() & {
-    return weights_.mutable_map("LearnedPE::mutable_weights");
-  }
 
  private:
   using C = detail::Compute<T>;
-  using Weights = detail::Weights<T>;
 
-  LearnedPE(Weights weights, const LearnedOptions& options)
-      : weights_(std::move(weights)), options_(options) {
-    detail::require_within("LearnedPE", "row_offset", options.row_offset, 0, weights_.rows() - 1);
+  LearnedPE(const char* call, std::int64_t rows, Index cols, const LearnedOptions& options)
+      : TrainedTable<T>(call, rows, cols), options_(options) {}
+
+  LearnedPE(TrainedTable<T> weights, const LearnedOptions& options)
+      : TrainedTable<T>(std::move(weights)), options_(options) {
+    detail::require_within("LearnedPE", "row_offset", options.row_offset, 0,
+                           this->table().rows - 1);
     if (options.padding_row &&
         (*options.padding_row < 0 || *options.padding_row >= options.row_offset)) {
       detail::fail("LearnedPE", {"padding_row must be one of the ", options.row_offset,
@@ -258,17 +352,18 @@ class LearnedPE {
   /// Calls `use(stretch, first table row)` for each stretch of x whose table rows follow one
   /// another.
   template <class D, class Use>
-  void for_each_stretch(const detail::PositionReader& reader, const detail::BatchView<D>& x,
-                        detail::Range rows, const Use& use) const {
-    detail::for_each_sequence(rows, x.tokens, [&](Index sequence, detail::Range some) {
-      const auto own = detail::sequence_positions(reader, sequence, x.tokens);
-      for (Index token = some.first, count = 0; token < some.end(); token += count) {
-        const detail::Position position = own.at(token);
-        const bool padding = position.whole == padding_position;
-        count = padding ? 1 : own.run_length(token, position, some.end() - token);
-        use(x.matrix(sequence).middle_rows(token, count), row_of(position));
-      }
-    });
+  void for_each_stretch(const detail::BatchView<D>& x, const detail::PositionReader& reader,
+                        ExecutorRef executor, const Use& use) const {
+    detail::for_each_matrix(x, reader, executor,
+                            [&](Index, Index, detail::View<D> part, const detail::Tokens& tokens) {
+                              for (Index token = 0, count = 0; token < part.rows; token += count) {
+                                const detail::Position position = tokens.at(token);
+                                count = position.whole == padding_position
+                                            ? 1
+                                            : tokens.run_length(token, part.rows - token);
+                                use(part.middle_rows(token, count), row_of(position));
+                              }
+                            });
   }
 
   /// A 16-bit running sum soon stops growing: in bfloat16, 256 + 1 is 256. So the tokens are sorted
@@ -299,16 +394,16 @@ class LearnedPE {
   [[nodiscard]] LearnedPE resampled(const char* call, Index kept_rows, std::int64_t new_rows,
                                     const Resample& resample) const {
     detail::checked_rows<T>(call, "the table's rows", new_rows, dim());  // so that the sum fits
-    Weights result(call, kept_rows + new_rows, dim());
-    const auto from = weights_.view();
-    const auto to = result.mutable_view(call);
+    LearnedPE result(call, kept_rows + new_rows, dim(), options_);
+    auto weights = result.mutable_weights();
+    const auto from = this->table();
+    const auto to = detail::view_of<detail::Stored<T>>(weights);
     detail::copy_elements(from.middle_rows(0, kept_rows), to.middle_rows(0, kept_rows));
     resample(from.middle_rows(kept_rows, from.rows - kept_rows),
              to.middle_rows(kept_rows, to.rows - kept_rows));
-    return LearnedPE(std::move(result), options_);
+    return result;
   }
 
-  Weights weights_;
   LearnedOptions options_;
 };
 

@@ -206,25 +206,15 @@ class BasicPositionBuilder {
   BasicPositionBuilder(const BasicPositionBuilder&) = default;
   ~BasicPositionBuilder() = default;
 
-  /// If memory runs out, this builder stays as it was.
-  BasicPositionBuilder& operator=(const BasicPositionBuilder& other) {
-    if (this == &other) return *this;
-    // A vector that has to grow may give up its elements before it allocates, as libc++'s does.
-    ids_.reserve(other.ids_.size());
-    ids_ = other.ids_;
-    axes_ = other.axes_;
-    end_ = other.end_;
-    return *this;
-  }
-
   /// A move leaves the source empty.
   BasicPositionBuilder(BasicPositionBuilder&& other) noexcept
       : ids_(std::move(other.ids_)), axes_(other.axes_), end_(std::exchange(other.end_, {})) {}
 
-  BasicPositionBuilder& operator=(BasicPositionBuilder&& other) noexcept {
-    ids_ = std::exchange(other.ids_, {});
+  /// Any copy is made before the call, so if memory runs out, this builder stays as it was.
+  BasicPositionBuilder& operator=(BasicPositionBuilder other) noexcept {
+    ids_.swap(other.ids_);
     axes_ = other.axes_;
-    end_ = std::exchange(other.end_, {});
+    end_ = other.end_;
     return *this;
   }
 
@@ -268,19 +258,18 @@ class BasicPositionBuilder {
   /// Gives the patches of all frames.
   [[nodiscard]] std::int64_t checked_grid(const char* call, Grid grid,
                                           const BasicPatchOptions<Id>& options) const {
-    const std::int64_t patches = detail::checked_patches(call, grid, options.merge);
+    const std::int64_t patches = detail::checked_video(call, grid, options.merge, options.frames);
     if (axes_ != 2 && axes_ != 3) detail::fail(call, {"a grid needs 2 or 3 axes, got ", axes_});
     if (!options.start && end_.of_grid) {
       detail::fail(call, {"a grid right after another needs a start: next() in a prompt, or 0 for "
                           "each image of a vision tower"});
     }
-    detail::require_within(call, "frames", options.frames, 1, detail::max_width);
     check_time_factor(call, "frame_step", options.frame_step, options.frames);
     check_time_factor(call, "time_scale", options.time_scale, options.frames);
     check_count(call, "audio_tokens", options.audio_tokens);
     if (options.audio_tokens > 0 && axes_ != 3) detail::fail(call, {"audio_tokens need 3 axes"});
     if (options.chunk) detail::require_at_least(call, "chunk", *options.chunk, 1);
-    return options.frames * patches;
+    return patches;
   }
 
   static void check_time_factor(const char* call, const char* name, const double& value,

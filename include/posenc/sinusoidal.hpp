@@ -12,14 +12,11 @@
 #include <span>
 #include <vector>
 
+#include "posenc/detail/additive/tables.hpp"
 #include "posenc/detail/angles/angles.hpp"
 #include "posenc/detail/angles/frequencies.hpp"
-#include "posenc/detail/threads.hpp"
 #include "posenc/encoder.hpp"
 #include "posenc/grid.hpp"
-#include "posenc/instruction_set.hpp"
-#include "posenc/positions.hpp"
-#include "posenc/tensor.hpp"
 
 namespace posenc {
 
@@ -216,16 +213,13 @@ class SinusoidalPE {
   [[nodiscard]] Index pairs() const { return tables_->angles.pairs(); }
   [[nodiscard]] Index spacing() const { return detail::pair_spacing(tables_->options.layout); }
 
-  [[nodiscard]] Index channel_of(Index pair, bool second) const {
+  [[nodiscard]] Index channel_of(Index pair, bool cosine) const {
+    const bool second = cosine != tables_->options.cosine_first;
     return pair * spacing() +
            (second ? detail::partner_distance(tables_->options.layout, pairs()) : 0);
   }
-  [[nodiscard]] Index sine_channel(Index pair) const {
-    return channel_of(pair, tables_->options.cosine_first);
-  }
-  [[nodiscard]] Index cosine_channel(Index pair) const {
-    return channel_of(pair, !tables_->options.cosine_first);
-  }
+  [[nodiscard]] Index sine_channel(Index pair) const { return channel_of(pair, false); }
+  [[nodiscard]] Index cosine_channel(Index pair) const { return channel_of(pair, true); }
 
   template <class Number>
   detail::Position checked_offset(const char* call, const Number& offset) const {
@@ -238,31 +232,26 @@ class SinusoidalPE {
     return detail::radians_of(tables_->angles.rates()[pair].phase_at(at));
   }
 
+  /// Writes the stretches between padding tokens. The row of a padding token is all zeros.
   template <detail::Write W, class D>
   void write(const char* call, const detail::BatchView<D>& given, const Positions& positions,
              ExecutorRef executor) const {
     const auto x = detail::as_embeddings(call, given, dim());
     const auto reader = detail::batch_positions(call, positions, x.batch, x.tokens);
     reader.require_apart_from(call, x);
-    detail::split_rows(executor, x.rows(), dim(), [&](detail::Range part) {
-      detail::for_each_sequence(part, x.tokens, [&](Index sequence, detail::Range some) {
-        write_sequence<W>(detail::sequence_positions(reader, sequence, x.tokens), some,
-                          x.matrix(sequence));
-      });
-    });
-  }
-
-  /// Writes the stretches between padding tokens. The row of a padding token is all zeros.
-  template <detail::Write W, class D>
-  void write_sequence(const detail::PositionReader& reader, detail::Range rows,
-                      detail::View<D> x) const {
     const std::optional<std::int64_t> padding_row = tables_->options.padding_row;
-    for (Index row = rows.first, end = 0; row < rows.end(); row = end + 1) {
-      end = padding_row ? row : rows.end();
-      while (end < rows.end() && reader.at(end) != detail::Position{padding_row.value_or(0)}) ++end;
-      if (end > row) write_rows<W>(reader, {row, end - row}, x.middle_rows(row, end - row));
-      if (W == detail::Write::Assign && end < rows.end()) clear(x.middle_rows(end, 1));
-    }
+    detail::for_each_matrix(
+        x, reader, executor, [&](Index, Index, detail::View<D> part, const detail::Tokens& tokens) {
+          for (Index row = 0, end = 0; row < part.rows; row = end + 1) {
+            end = padding_row ? row : part.rows;
+            while (end < part.rows && tokens.at(end) != detail::Position{padding_row.value_or(0)})
+              ++end;
+            if (end > row)
+              write_rows<W>(reader, {tokens.index(row), end - row},
+                            part.middle_rows(row, end - row));
+            if (W == detail::Write::Assign && end < part.rows) clear(part.middle_rows(end, 1));
+          }
+        });
   }
 
   /// `x` holds only these rows. At an odd width, either the last frequency has a sine but no
@@ -353,8 +342,6 @@ RowMatrix<T> sinusoidal_grid(Index dim, Grid grid, const SinusoidalGridOptions& 
   const char* call = "sinusoidal_grid";
   detail::require_within(call, "dim", dim, 4, detail::max_width);
   detail::require_within(call, "class_rows", options.class_rows, 0, detail::max_width);
-  const detail::GridSides sides(
-      call, grid, {options.rows, options.cols, options.frames, options.time, options.first_axis});
   if (options.time_dim && !options.frames) detail::fail(call, {"time_dim needs frames"});
   const Index time_dim = options.frames ? options.time_dim.value_or(dim / 4) : 0;
   if (options.frames) detail::require_within(call, "time_dim", time_dim, 2, dim - 4);
@@ -363,31 +350,19 @@ RowMatrix<T> sinusoidal_grid(Index dim, Grid grid, const SinusoidalGridOptions& 
     detail::fail(call, {options.frames ? "dim - time_dim" : "dim", " must be a multiple of 4, got ",
                         dim - time_dim});
   }
-  const std::int64_t tokens = sides.frames * sides.patches;
+  const std::int64_t tokens = detail::checked_video(call, grid, 1, options.frames.value_or(1));
   RowMatrix<T> table = detail::new_matrix<T>(call, "the rows", options.class_rows + tokens, dim);
   std::fill_n(table.data(), options.class_rows * dim, T{0});
-
-  // The patches along an axis stay at one coordinate for `stay` rows of the table, and then move.
-  // Only the first row at each coordinate is computed.
-  const auto write_axis = [&](const detail::Side& side, Index count, Index stay, Index channel,
-                              Index width) {
-    const SinusoidalPE<T> axis(width, {.base = options.base, .layout = Pairing::Halves});
-    T* const first = table.data() + options.class_rows * dim + channel;
-    for (Index token = 0; token < tokens; ++token) {
-      const Index i = token / stay % count;
-      Eigen::Map<RowMatrix<T>> row(first + token * dim, 1, detail::eigen_index(width));
-      if (token == i * stay) {
-        axis.fill(row, starting_at(side[i]));
-      } else {
-        std::copy_n(first + i * stay * dim, width, row.data());
-      }
-    }
-  };
-  const Index half = (dim - time_dim) / 2;
-  const bool row_first = options.first_axis == GridAxis::Row;
-  if (options.frames) write_axis(sides.time, sides.frames, grid.rows * grid.cols, 0, time_dim);
-  write_axis(sides.rows, grid.rows, grid.cols, time_dim + (row_first ? 0 : half), half);
-  write_axis(sides.cols, grid.cols, 1, time_dim + (row_first ? half : 0), half);
+  // That is double. As it depends on T, only a file that calls this compiles such a matrix.
+  using Id = std::common_type_t<double, detail::Compute<T>>;
+  const auto ids = detail::grid_ids<Id>(
+      call, grid, {options.rows, options.cols, options.frames, options.time, options.first_axis});
+  for (Eigen::Index axis = 0, channel = 0; axis < ids.cols(); ++axis) {
+    const auto width = detail::eigen_index(channel < time_dim ? time_dim : (dim - time_dim) / 2);
+    const SinusoidalPE<T> own(width, {.base = options.base, .layout = Pairing::Halves});
+    own.fill(table.bottomRows(ids.rows()).middleCols(channel, width), ids.col(axis));
+    channel += width;
+  }
   return table;
 }
 

@@ -203,7 +203,7 @@ TEST(RelativeLogits, RefusesBadInputBeforeItWrites) {
                  relative.apply(x, logits, LogitsOf::Keys, at, at));
   EXPECT_REFUSED("queries' logits must be 2 x 4, got 2 x 3",
                  relative.apply(x, logits.leftCols(3), queries, at, at));
-  EXPECT_REFUSED("batch of 1 and 2 heads, got 1 and 1",
+  EXPECT_REFUSED("batch x heads must be 1 x 2, got 1 x 1",
                  relative.apply(tensor(x.data(), {.batch = 1, .tokens = 2, .heads = 2, .dim = 2},
                                        posenc::Layout::HeadsFirst),
                                 logits, queries, at, at));

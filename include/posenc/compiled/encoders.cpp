@@ -37,6 +37,7 @@ namespace posenc::detail {
   template RowKernel<Compute<S>> row_kernel<S, D>(Pairing, Index);             \
   template ColumnKernel<Compute<S>> column_kernel<S, D>(Index, Index);         \
   template void add_bias(const Scores<D>&, const BucketBias<S>&, ExecutorRef); \
+  template void add_bias(const Scores<D>&, const LogitBias<S>&, ExecutorRef);  \
   template void add_bias(const Scores<D>&, const Window<S>&, ExecutorRef);     \
   template void transfer_by_rows<Write::Assign>(View<const S>, View<D>);       \
   template void transfer_by_rows<Write::Add>(View<const S>, View<D>);          \

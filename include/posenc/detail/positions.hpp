@@ -282,16 +282,6 @@ class PositionReader {
     return list_.start.plus(list_.origin + (is_run() ? token : 0));
   }
 
-  /// Some of the tokens, numbered from 0.
-  [[nodiscard]] PositionReader middle(Range tokens) const {
-    PositionReader part = *this;
-    part.tokens_ = tokens.count;
-    if (is_run()) part.list_.start = list_.start.plus(tokens.first);
-    if (list_.listed()) part.list_.ids = list_.ids.middle_rows(tokens.first, tokens.count);
-    part.wrap_ = 0;
-    return part;
-  }
-
   /// How many tokens from this one on, up to `most`, count upwards from `first` on every axis.
   [[nodiscard]] Index run_length(Index token, Position first, Index most) const {
     if (is_run()) return most;
@@ -432,11 +422,6 @@ POSENC_DETAIL_INLINE PositionReader batch_positions(const char* call, const Posi
   if (given != tokens && given != batch * tokens)
     refuse_batch_positions(call, batch, tokens, given);
   return {call, positions, given, axes};
-}
-
-/// One sequence's own positions.
-inline PositionReader sequence_positions(const PositionReader& all, Index sequence, Index tokens) {
-  return all.tokens() == tokens ? all : all.middle({sequence * tokens, tokens});
 }
 
 /// Calls `use(sequence, some of its tokens)` for the sequences that these rows fall in.

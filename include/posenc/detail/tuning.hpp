@@ -57,8 +57,8 @@ inline constexpr Index bias_tile_cols = 2560;
 /// A bias that is made one distance at a time is added in strips of this length.
 inline constexpr Index bias_strip = 256;
 
-/// Relative logits take this many consecutive keys of a list as a run ("Shaw, listed keys").
-inline constexpr Index min_logit_run = 16;
+/// A bias with no kernel for lists takes this many consecutive keys as a run ("Shaw").
+inline constexpr Index min_bias_run = 16;
 
 /// How many listed keys are converted at a time for a bias ("listed").
 inline constexpr Index bias_keys_per_pass = 2048;

@@ -1,33 +1,79 @@
-// The three biases, and the driver that adds any of them to scores.
+// The four terms that are added to scores, and the one driver that adds any of them.
 //
 // A matrix is walked in its storage order, so a column-major one is transposed first. "Rows" and
 // "columns" below are those of that walk, and a distance is a column's position minus a row's.
 // Every Bias has:
 //
-//     Bias from_head(head)                       the same, with that head as its first
-//     Bias transposed()                          the same, for rows and columns that are swapped
+//     Bias of(sequence, head, transposed)          the same, for one matrix
+//     Id id(position)                              what it needs to know of a position
+//     C at(row, row's Id, column's Id)             the definition
 //
-// One that is a function of the distance also has, for its first head:
+// One that is trained also has `entry(row's Id, column's Id)`, its place in the table. One that is
+// a function of the distance also has:
 //
-//     C at(row position, column position)        the definition, for any positions
-//     void write_run<W>(first, to, count)        for the distances first, first + 1, ...
-//     bool takes_lists()                         whether it can be made into a Bias::Listed
-//     void Listed::add(offsets, own, to, count)  for the distances offsets[i] - own
+//     void write_run<W>(row, first, to, count)     for the distances first, first + 1, ...
+//
+// If it is the same function in every row, it has two more:
+//
+//     bool takes_lists()                           whether it can be made into a Bias::Listed
+//     void Listed::add(offsets, own, to, count)    for the distances offsets[i] - own
 #pragma once
 
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <memory>
-#include <span>
-#include <utility>
 #include <vector>
 
-#include "posenc/detail/additive/score_matrices.hpp"
-#include "posenc/detail/angles/scheme.hpp"
-#include "posenc/detail/checks.hpp"
+#include "posenc/detail/additive/tables.hpp"
+#include "posenc/detail/simd/kernels.hpp"
 
 namespace posenc::detail {
+
+/// Scores of batch x queries x heads x keys, and the checked positions of both sides.
+template <class D>
+struct Scores {
+  template <class Written>
+  Scores(const char* call, const BatchView<D>& given, const Positions& q, const Positions& k,
+         const Written& written)
+      : view(given),
+        queries(batch_positions(call, q, given.batch, given.tokens)),
+        keys(batch_positions(call, k, given.batch, given.channels)) {
+    queries.require_apart_from(call, written);
+    keys.require_apart_from(call, written);
+  }
+
+  void require_whole(const char* call) const {
+    queries.require_whole(call);
+    keys.require_whole(call);
+  }
+
+  BatchView<D> view;
+  PositionReader queries;
+  PositionReader keys;
+};
+
+/// Part of one matrix of scores, with the positions of its rows and columns.
+template <class D>
+struct ScoreBlock : View<D> {
+  Tokens down;
+  Tokens across;
+
+  [[nodiscard]] ScoreBlock part(Index row, Index col, Index height, Index width) const {
+    return {this->block(row, col, height, width), down.from(row), across.from(col)};
+  }
+};
+
+/// Writes or adds `value_of(i)` to element i of one row, a strip at a time.
+template <Write W, class D, class ValueOf>
+void write_each(View<D> to, const ValueOf& value_of) {
+  Scratch<Compute<D>, tuning::bias_strip> space;
+  for (Index col = 0; col < to.cols; col += tuning::bias_strip) {
+    const View<Compute<D>> values = space.view(1, (std::min)(tuning::bias_strip, to.cols - col));
+    POSENC_DETAIL_UNROLL_BY_4
+    for (Index i = 0; i < values.cols; ++i) values.data[i] = value_of(col + i);
+    transfer_by_rows<W>(values.read_only(), to.middle_cols(col, values.cols));
+  }
+}
 
 /// ALiBi: slope * |distance|, multiplied in double and rounded to C.
 template <class C>
@@ -37,15 +83,18 @@ struct LinearBias {
   using Listed = LinearBias;
 
   static bool takes_lists() { return true; }
-  [[nodiscard]] LinearBias from_head(Index head) const { return {slopes + head}; }
-  [[nodiscard]] LinearBias transposed() const { return *this; }
+  static Position id(Position position) { return position; }
 
-  [[nodiscard]] C at(Position row, Position col) const {
-    return static_cast<C>(product(*slopes, pinned(distance_between(row, col))));
+  [[nodiscard]] LinearBias of(Index /*sequence*/, Index head, bool /*transposed*/) const {
+    return {slopes + head};
+  }
+
+  [[nodiscard]] C at(Index /*row*/, Position own, Position other) const {
+    return static_cast<C>(product(*slopes, pinned(distance_between(own, other))));
   }
 
   template <Write W, class D>
-  void write_run(std::int64_t first, D* to, Index count) const {
+  void write_run(Index /*row*/, std::int64_t first, D* to, Index count) const {
     write_linear_bias<W>({nullptr, -static_cast<double>(first), *slopes}, to, count);
   }
 
@@ -55,101 +104,64 @@ struct LinearBias {
   }
 };
 
-/// T5's buckets. A side, behind the query or ahead of it, is a list of bands of distance: half of
-/// them hold one distance each, and the rest widen geometrically up to `max_distance`.
-class Buckets {
- public:
-  POSENC_DETAIL_COMPILED Buckets(const char* call, Index count, bool causal,
-                                 std::int64_t max_distance);
-
-  // A move copies, so that a moved-from encoder keeps its buckets as it keeps its weights.
-  Buckets(const Buckets&) = default;
-  Buckets& operator=(const Buckets&) = default;
-  ~Buckets() = default;
-
-  /// From this distance on, either way, the bucket no longer changes.
-  [[nodiscard]] std::int64_t reach() const { return static_cast<std::int64_t>(starts_.back()); }
-
-  [[nodiscard]] Index of(std::int64_t key_minus_query) const {
-    const std::uint64_t distance = absolute(key_minus_query);
-    const auto after = distance >= starts_.back()
-                           ? starts_.end()
-                           : std::upper_bound(starts_.begin(), starts_.end(), distance);
-    return bucket(key_minus_query, after - starts_.begin() - 1);
-  }
-
-  /// The same for one of many neighbouring distances. `band` is kept from one call to the next, so
-  /// there is no search.
-  [[nodiscard]] Index of(std::int64_t key_minus_query, std::size_t& band) const {
-    const std::uint64_t distance = absolute(key_minus_query);
-    while (distance < starts_[band]) --band;
-    while (band + 1 < starts_.size() && distance >= starts_[band + 1]) ++band;
-    return bucket(key_minus_query, static_cast<Index>(band));
-  }
-
- private:
-  static std::uint64_t absolute(std::int64_t signed_distance) {
-    const auto bits = static_cast<std::uint64_t>(signed_distance);
-    return signed_distance > 0 ? bits : 0 - bits;
-  }
-
-  [[nodiscard]] Index bucket(std::int64_t key_minus_query, Index band) const {
-    if (key_minus_query <= 0) return band;
-    return causal_ ? 0 : std::ssize(starts_) + band;
-  }
-
-  std::shared_ptr<const std::vector<std::uint64_t>> owner_;
-  std::span<const std::uint64_t> starts_;  // the first distance of each band
-  bool causal_;
-};
-
-/// T5: an entry for each bucket.
+/// T5: an entry for each bucket. A side, behind the query or ahead of it, is a list of bands of
+/// distance.
 template <class S>
 struct BucketBias {
   using C = Compute<S>;
 
-  const Buckets& buckets;
   View<const S> weights;
-  std::int64_t sign = 1;  // what turns a distance into key minus query
+  const std::int64_t* starts;  // the first distance of each band
+  Index last_band;
+  bool causal;
+  bool rows_are_keys = false;
 
-  [[nodiscard]] bool takes_lists() const { return buckets.reach() <= tuning::max_bias_reach; }
-  [[nodiscard]] BucketBias from_head(Index head) const {
-    return {buckets, weights.middle_cols(head, weights.cols - head), sign};
+  /// From this distance on, either way, the bucket no longer changes.
+  [[nodiscard]] std::int64_t reach() const { return starts[last_band]; }
+  [[nodiscard]] bool takes_lists() const { return reach() <= tuning::max_bias_reach; }
+  static std::int64_t id(Position position) { return position.whole; }
+
+  [[nodiscard]] BucketBias of(Index /*sequence*/, Index head, bool transposed) const {
+    return {weights.middle_cols(head, 1), starts, last_band, causal, transposed};
   }
-  [[nodiscard]] BucketBias transposed() const { return {buckets, weights, -sign}; }
-  [[nodiscard]] Index row(std::int64_t query, std::int64_t key) const {
-    return buckets.of(key - query);
+
+  [[nodiscard]] Index band_of(std::int64_t distance) const {
+    if (distance <= -reach() || distance >= reach()) return last_band;
+    return std::upper_bound(starts, starts + last_band, std::abs(distance)) - starts - 1;
   }
 
-  [[nodiscard]] C at(Position row, Position col) const { return at(col.whole - row.whole); }
+  [[nodiscard]] Index bucket(std::int64_t distance, Index band) const {
+    if (rows_are_keys ? distance >= 0 : distance <= 0) return band;
+    return causal ? 0 : last_band + 1 + band;
+  }
 
-  /// The run has three parts. Distances up to -reach share one bucket, those within the reach are
-  /// looked up one by one, and those from +reach on share one bucket again.
+  [[nodiscard]] Index entry(std::int64_t own, std::int64_t other) const {
+    return bucket(other - own, band_of(other - own));
+  }
+
+  [[nodiscard]] C at(Index /*row*/, std::int64_t own, std::int64_t other) const {
+    return load_one(weights.at(entry(own, other), 0));
+  }
+
+  /// A run goes down through the bands of one side to a distance of 0, and then up through those of
+  /// the other. Each band is one value.
   template <Write W, class D>
-  void write_run(std::int64_t first, D* to, Index count) const {
-    const auto index_of = [&](std::int64_t distance) {
-      return static_cast<Index>(std::clamp<std::int64_t>(distance - first, 0, count));
-    };
-    const Index within = index_of(1 - buckets.reach());
-    const Index after = index_of(buckets.reach());
-    write_constant<W>(at(-buckets.reach()), to, within);
-    Scratch<C, tuning::bias_strip> space;
-    std::size_t band = 0;
-    for (Index i = within; i < after; i += tuning::bias_strip) {
-      const View<C> values = space.view(1, (std::min)(tuning::bias_strip, after - i));
-      for (Index j = 0; j < values.cols; ++j)
-        values.data[j] = load_one(weights.at(buckets.of(sign * (first + i + j), band), 0));
-      transfer_by_rows<W>(values.read_only(), View<D>{to + i, 1, values.cols, 0, 1});
+  void write_run(Index /*row*/, std::int64_t first, D* to, Index count) const {
+    for (Index band = band_of(first), i = 0; i < count; band += first + i <= 0 ? -1 : 1) {
+      std::int64_t end = first + count;
+      if (first + i <= 0) end = 1 - starts[band];
+      if (first + i > 0 && band < last_band) end = starts[band + 1];
+      const auto length = static_cast<Index>((std::min<std::int64_t>)(end - first, count)) - i;
+      write_constant<W>(load_one(weights.at(bucket(first + i, band), 0)), to + i, length);
+      i += length;
     }
-    write_constant<W>(at(buckets.reach()), to + after, count - after);
   }
 
   /// The bias of every distance within reach, to look up.
   class Listed {
    public:
-    explicit Listed(const BucketBias& bias)
-        : reach_(static_cast<std::int32_t>(bias.buckets.reach())) {
-      bias.write_run<Write::Assign>(-reach_, table_, 2 * reach_ + 1);
+    explicit Listed(const BucketBias& bias) : reach_(static_cast<std::int32_t>(bias.reach())) {
+      bias.write_run<Write::Assign>(0, -reach_, table_, 2 * reach_ + 1);
     }
 
     template <class D>
@@ -166,11 +178,6 @@ struct BucketBias {
     C table_[2 * tuning::max_bias_reach + 1];
     std::int32_t reach_;
   };
-
- private:
-  [[nodiscard]] C at(std::int64_t distance) const {
-    return load_one(weights.at(buckets.of(sign * distance), 0));
-  }
 };
 
 /// Swin and BEiT: an entry for each offset in y and x. The table is a grid of (2 height - 1) lines
@@ -187,35 +194,95 @@ struct Window {
   View<const S> weights;
   bool rows_are_keys = false;
 
-  [[nodiscard]] Window from_head(Index head) const {
-    return {height, width, class_tokens, weights.middle_cols(head, weights.cols - head),
-            rows_are_keys};
-  }
-  [[nodiscard]] Window transposed() const {
-    return {height, width, class_tokens, weights, !rows_are_keys};
+  [[nodiscard]] Window of(Index /*sequence*/, Index head, bool transposed) const {
+    return {height, width, class_tokens, weights.middle_cols(head, 1), transposed};
   }
 
   [[nodiscard]] Index line() const { return 2 * width - 1; }
   [[nodiscard]] Index offsets() const { return (2 * height - 1) * line(); }
   [[nodiscard]] Index centre() const { return offsets() / 2; }
 
-  [[nodiscard]] Index grid_index(std::int64_t token) const {
-    const Index patch = static_cast<Index>(token) - class_tokens;
-    return patch + patch / width * (width - 1);
+  /// The grid index, or -1 for the class token.
+  [[nodiscard]] Index id(Position token) const {
+    const Index patch = static_cast<Index>(token.whole) - class_tokens;
+    return patch < 0 ? -1 : patch + patch / width * (width - 1);
   }
 
-  [[nodiscard]] Index row(std::int64_t query, std::int64_t key) const {
-    if (query < class_tokens) return offsets() + (key < class_tokens ? 2 : 0);
-    return key < class_tokens ? offsets() + 1 : centre() + grid_index(query) - grid_index(key);
+  [[nodiscard]] Index entry(Index own, Index other) const {
+    const Index query = rows_are_keys ? other : own;
+    const Index key = rows_are_keys ? own : other;
+    if (query < 0) return offsets() + (key < 0 ? 2 : 0);
+    return key < 0 ? offsets() + 1 : centre() + query - key;
   }
 
-  [[nodiscard]] const S* at(Index row_token, Index col_token) const {
-    return weights.at(rows_are_keys ? row(col_token, row_token) : row(row_token, col_token), 0);
+  [[nodiscard]] Compute<S> at(Index /*row*/, Index own, Index other) const {
+    return load_one(weights.at(entry(own, other), 0));
+  }
+};
+
+/// The column of each distance from `lowest` to `highest`. A distance outside that range gets the
+/// column of the nearer end.
+struct DistanceColumns {
+  std::int64_t lowest;
+  std::int64_t highest;
+  std::vector<std::int32_t> columns{};
+  bool consecutive = true;  // the columns are 0, 1, 2, ...
+
+  [[nodiscard]] std::int32_t of(std::int64_t distance) const {
+    return columns[static_cast<std::size_t>(std::clamp(distance, lowest, highest) - lowest)];
+  }
+};
+
+/// Relative logits: an entry for each distance, in a table that each row has for itself. So it is
+/// never transposed. If the logits belong to the keys, the caller transposes the scores.
+template <class S>
+struct LogitBias {
+  const DistanceColumns& map;
+  const BatchView<const S>& all;
+  View<const S> logits{};
+
+  static std::int64_t id(Position position) { return position.whole; }
+
+  [[nodiscard]] LogitBias of(Index sequence, Index head, bool /*transposed*/) const {
+    return {map, all, all.matrix(sequence, head)};
   }
 
-  /// How far the entry moves in memory when the column's grid index grows by one.
-  [[nodiscard]] Index stride() const {
-    return rows_are_keys ? weights.row_stride : -weights.row_stride;
+  [[nodiscard]] Index entry(std::int64_t own, std::int64_t other) const {
+    return map.of(other - own);
+  }
+
+  [[nodiscard]] Compute<S> at(Index row, std::int64_t own, std::int64_t other) const {
+    return load_one(logits.at(row, entry(own, other)));
+  }
+
+  /// A run has three parts: the distances below the map all get its first logit, those within it
+  /// are looked up, and those above it all get its last. If the map's columns are consecutive, the
+  /// middle part is a slice of the logits, which is all that Transformer-XL's "relative shift"
+  /// does.
+  template <Write W, class D>
+  void write_run(Index row, std::int64_t first, D* to, Index count) const {
+    const auto within = static_cast<Index>(std::clamp<std::int64_t>(map.lowest - first, 0, count));
+    const auto after =
+        static_cast<Index>(std::clamp<std::int64_t>(map.highest + 1 - first, 0, count));
+    const View<const S> own = logits.middle_rows(row, 1);
+    if (within > 0) write_constant<W>(load_one(own.at(0, map.columns.front())), to, within);
+    if (after > within) {
+      const std::int32_t* columns = map.columns.data() + (first + within - map.lowest);
+      look_up<W>(own, columns, View<D>{to + within, 1, after - within});
+    }
+    if (after < count)
+      write_constant<W>(load_one(own.at(0, map.columns.back())), to + after, count - after);
+  }
+
+  template <Write W, class D>
+  POSENC_DETAIL_INLINE void look_up(View<const S> own, const std::int32_t* columns,
+                                    View<D> to) const {
+    if (map.consecutive && own.row_major())
+      return transfer_by_rows<W>(own.middle_cols(*columns, to.cols), to);
+    if constexpr (std::is_same_v<S, Compute<D>>) {
+      if (own.row_major()) return write_gathered<W>(own.data, columns, to.data, to.cols);
+    }
+    write_each<W>(to, [&](Index i) { return load_one(own.at(0, columns[i])); });
   }
 };
 
@@ -223,134 +290,100 @@ struct Window {
 template <class D, class Bias>
 void add_bias(const Scores<D>& scores, const Bias& bias, ExecutorRef executor);
 
-/// Adds each score of `gradient` to `sums(bias.row(query, key), its head)`.
-template <class D, class S, class Bias>
-void add_table_gradient(View<D> sums, const Scores<const S>& gradient, const Bias& bias) {
-  for (Index head = 0; head < gradient.view.heads; ++head) {
-    add_totals(sums.middle_cols(head, 1), [&](const auto& add) {
-      for (Index sequence = 0; sequence < gradient.view.batch; ++sequence) {
-        const View<const S> matrix = gradient.view.matrix(sequence, head);
-        const PositionReader queries = sequence_positions(gradient.queries, sequence, matrix.rows);
-        const PositionReader keys = sequence_positions(gradient.keys, sequence, matrix.cols);
-        for (Index row = 0; row < matrix.rows; ++row) {
-          const std::int64_t query = queries.at(row).whole;
-          for (Index col = 0; col < matrix.cols; ++col) {
-            add(bias.row(query, keys.at(col).whole),
-                static_cast<double>(load_one(matrix.at(row, col))));
-          }
+/// Adds each score of the blocks `block_of(0)` to `block_of(blocks - 1)` to its entry of `sums`,
+/// which is one column. An entry may collect most of a matrix, which would swamp a narrow running
+/// sum, so the totals are doubles. They are on the stack, and a long column takes several passes.
+template <class D, class Bias, class BlockOf>
+void add_gradient(View<D> sums, const Bias& bias, Index blocks, const BlockOf& block_of) {
+  Scratch<double, tuning::totals_per_pass> totals;
+  for (Index first = 0; first < sums.rows; first += tuning::totals_per_pass) {
+    const Index count = (std::min)(tuning::totals_per_pass, sums.rows - first);
+    std::fill_n(totals.data(), count, 0.0);
+    for (Index block = 0; block < blocks; ++block) {
+      const auto x = block_of(block);
+      for (Index row = 0; row < x.rows; ++row) {
+        const auto own = bias.id(x.down.at(row));
+        for (Index col = 0; col < x.cols; ++col) {
+          const Index i = bias.entry(own, bias.id(x.across.at(col))) - first;
+          if (i >= 0 && i < count) totals[i] += static_cast<double>(load_one(x.at(row, col)));
         }
       }
-    });
+    }
+    for (Index i = 0; i < count; ++i) {
+      D* sum = sums.at(first + i, 0);
+      store_one(sum, load_one(sum) + static_cast<Compute<D>>(totals[i]));
+    }
   }
 }
 
 #ifdef POSENC_DETAIL_DEFINE_ENCODERS
 
-POSENC_DETAIL_COMPILED Buckets::Buckets(const char* call, Index count, bool causal,
-                                        std::int64_t max_distance)
-    : causal_(causal) {
-  const Index sides = causal ? 1 : 2;
-  require_within(call, "the number of buckets", count, 2 * sides, 2048);
-  const Index bands = count / sides;
-  const Index exact = bands / 2;
-  require_within(call, "max_distance", max_distance, exact + 1, std::int64_t{1} << 32);
-  const double span = static_cast<double>(max_distance) / static_cast<double>(exact);
-  std::vector<std::uint64_t> starts;
-  for (Index band = 0; band < bands; ++band) {
-    const double share = static_cast<double>(band - exact) / static_cast<double>(bands - exact);
-    // An edge that is a whole number belongs to the band that it opens, however pow rounds.
-    const double edge = static_cast<double>(exact) * std::pow(span, share) * (1.0 - 1e-13);
-    starts.push_back(band <= exact ? static_cast<std::uint64_t>(band)
-                                   : static_cast<std::uint64_t>(std::ceil(edge)));
-  }
-  owner_ = std::make_shared<const std::vector<std::uint64_t>>(std::move(starts));
-  starts_ = *owner_;
-}
-
-// A function of the distance takes one of three paths, by whether the columns' positions are a run,
-// a list of whole numbers, or anything else.
-
-/// Some of the rows or columns of the scores, and their positions.
-struct BiasSide {
-  const PositionReader& positions;
-  Range range;
+template <class Bias>
+concept SameInEveryRow = requires {
+  typename Bias::Listed;
 };
 
 /// Distances below this are exact in a double, with room for the length of a run.
 inline constexpr std::int64_t max_vector_distance = std::int64_t{1} << 52;
 
-/// The path for any positions and strides. It calls `bias.at` for each score, and adds a strip of a
-/// row at a time.
-template <class D, class Bias>
-POSENC_DETAIL_NOINLINE void add_bias_by_definition(View<D> scores, BiasSide rows, BiasSide cols,
-                                                   const Bias& bias) {
-  constexpr Index strip = tuning::bias_strip;
-  Scratch<Position, strip> positions;
-  Scratch<Compute<D>, strip> space;
-  for (Index col = cols.range.first; col < cols.range.end(); col += strip) {
-    const View<Compute<D>> values = space.view(1, (std::min)(strip, cols.range.end() - col));
-    for (Index i = 0; i < values.cols; ++i) positions[i] = cols.positions.at(col + i);
-    for (Index row = rows.range.first; row < rows.range.end(); ++row) {
-      const Position own = rows.positions.at(row);
-      for (Index i = 0; i < values.cols; ++i) values.data[i] = bias.at(own, positions[i]);
-      transfer_block<Write::Add>(values.read_only(), scores.block(row, col, 1, values.cols));
+/// The path for any bias, positions and strides. The columns' ids are made once for all the rows.
+template <Write W, class D, class Bias>
+POSENC_DETAIL_NOINLINE void write_by_definition(const ScoreBlock<D>& x, const Bias bias) {
+  Scratch<decltype(bias.id({})), tuning::bias_strip> ids;
+  for (Index col = 0; col < x.cols; col += tuning::bias_strip) {
+    const Index width = (std::min)(tuning::bias_strip, x.cols - col);
+    for (Index i = 0; i < width; ++i) ids[i] = bias.id(x.across.at(col + i));
+    for (Index row = 0; row < x.rows; ++row) {
+      const auto own = bias.id(x.down.at(row));
+      write_each<W>(x.block(row, col, 1, width),
+                    [&](Index i) { return bias.at(x.down.first + row, own, ids[i]); });
     }
   }
 }
 
-/// Consecutive positions on both sides, `distance` apart at the top left. Each row's bias is then
-/// that of the row above, moved one column to the right. So the bias of every distance is made
-/// once, as one long row, and a view of it with a row stride of -1 is the whole tile.
-template <class D, class Bias>
-POSENC_DETAIL_NOINLINE void add_bias_between_runs(View<D> scores, std::int64_t distance,
-                                                  const Bias& bias) {
-  using C = Compute<D>;
-  if (scores.rows == 1)
-    return bias.template write_run<Write::Add>(distance, scores.data, scores.cols);
-  Scratch<C, tuning::bias_tile_rows + tuning::bias_tile_cols> values;
-  for (Index row = 0; row < scores.rows; row += tuning::bias_tile_rows) {
-    for (Index col = 0; col < scores.cols; col += tuning::bias_tile_cols) {
-      const Index height = (std::min)(tuning::bias_tile_rows, scores.rows - row);
-      const Index width = (std::min)(tuning::bias_tile_cols, scores.cols - col);
-      bias.template write_run<Write::Assign>(distance + col - (row + height - 1), values.data(),
-                                             width + height - 1);
-      transfer_by_rows<Write::Add, C>({&values[height - 1], height, width, -1, 1},
-                                      scores.block(row, col, height, width));
-    }
-  }
-}
-
-/// The path for columns at consecutive positions. It cuts the rows into runs too.
-template <class D, class Bias>
-void add_bias_to_run(View<D> scores, BiasSide rows, BiasSide cols, const Bias& bias) {
-  const std::int64_t first_col = cols.positions.at(cols.range.first).whole;
-  for (Index row = rows.range.first, count = 0; row < rows.range.end(); row += count) {
-    const Position own = rows.positions.at(row);
-    count = rows.positions.run_length(row, own, rows.range.end() - row);
-    if (std::abs(first_col - own.whole) < max_vector_distance) {
-      add_bias_between_runs(scores.block(row, cols.range.first, count, cols.range.count),
-                            first_col - own.whole, bias);
-    } else {
-      add_bias_by_definition(scores, {rows.positions, {row, count}}, cols, bias);
+/// The path for columns at consecutive positions.
+///
+/// Where the rows are consecutive too, and have the same function, each row's bias is that of the
+/// row above, moved one column to the right. So the bias of every distance is made once, as one
+/// long row, and a view of it with a row stride of -1 is the whole tile.
+template <Write W, class D, class Bias>
+POSENC_DETAIL_NOINLINE void write_to_run(const ScoreBlock<D> x, const Bias bias) {
+  const std::int64_t first_col = x.across.at(0).whole;
+  for (Index row = 0, height = 1; row < x.rows; row += height) {
+    const std::int64_t distance = first_col - x.down.at(row).whole;
+    if constexpr (SameInEveryRow<Bias>)
+      height = x.down.run_length(row, (std::min)(tuning::bias_tile_rows, x.rows - row));
+    if (std::abs(distance) >= max_vector_distance) {
+      write_by_definition<W>(x.part(row, 0, height, x.cols), bias);
+    } else if (height == 1) {
+      bias.template write_run<W>(x.down.first + row, distance, x.at(row, 0), x.cols);
+    } else if constexpr (SameInEveryRow<Bias>) {
+      Scratch<Compute<D>, tuning::bias_tile_rows + tuning::bias_tile_cols> values;
+      for (Index col = 0; col < x.cols; col += tuning::bias_tile_cols) {
+        const Index width = (std::min)(tuning::bias_tile_cols, x.cols - col);
+        bias.template write_run<Write::Assign>(0, distance + col - (height - 1), values.data(),
+                                               width + height - 1);
+        transfer_by_rows<W, Compute<D>>({&values[height - 1], height, width, -1, 1},
+                                        x.block(row, col, height, width));
+      }
     }
   }
 }
 
 /// Whole positions as 32-bit offsets from `base`, which it sets. Returns false if they are too far
 /// apart for that.
-inline bool write_offsets(BiasSide side, std::int64_t& base, std::int32_t* offsets) {
-  const PositionList& list = side.positions.list();
-  const Index first = side.range.first;
-  const Index count = side.range.count;
-  base = side.positions.at(first).whole;
+inline bool write_offsets(const Tokens& tokens, Index count, std::int64_t& base,
+                          std::int32_t* offsets) {
+  const PositionList& list = tokens.reader.list();
+  base = tokens.at(0).whole;
   const auto from_dense = [&]<class Id>(Id id_base) {
-    return write_key_offsets(reinterpret_cast<const Id*>(list.ids.at(first, 0)), id_base, offsets,
-                             count);
+    return write_key_offsets(reinterpret_cast<const Id*>(list.ids.at(tokens.index(0), 0)), id_base,
+                             offsets, count);
   };
   if (!list.dense_integers()) {
     bool fit = true;
     for (Index i = 0; i < count; ++i) {
-      const std::int64_t offset = side.positions.at(first + i).whole - base;
+      const std::int64_t offset = tokens.at(i).whole - base;
       offsets[i] = static_cast<std::int32_t>(offset);
       fit = fit && std::abs(offset) < max_key_offset;
     }
@@ -366,76 +399,70 @@ inline bool write_offsets(BiasSide side, std::int64_t& base, std::int32_t* offse
 
 /// The path for columns at listed positions. They are narrowed to 32 bits once, for all the rows.
 template <class D, class Bias>
-POSENC_DETAIL_NOINLINE void add_bias_to_list(View<D> scores, BiasSide rows, BiasSide cols,
-                                             const Bias& bias) {
+POSENC_DETAIL_NOINLINE void add_to_list(const ScoreBlock<D>& x, const Bias& bias) {
   const typename Bias::Listed listed(bias);
   Scratch<std::int32_t, tuning::bias_keys_per_pass> offsets;
-  for (Index col = cols.range.first; col < cols.range.end(); col += tuning::bias_keys_per_pass) {
-    const BiasSide some{cols.positions,
-                        {col, (std::min)(tuning::bias_keys_per_pass, cols.range.end() - col)}};
+  for (Index col = 0; col < x.cols; col += tuning::bias_keys_per_pass) {
+    const Index width = (std::min)(tuning::bias_keys_per_pass, x.cols - col);
     std::int64_t base = 0;
-    if (!write_offsets(some, base, offsets.data())) {
-      add_bias_by_definition(scores, rows, some, bias);
+    if (!write_offsets(x.across.from(col), width, base, offsets.data())) {
+      write_by_definition<Write::Add>(x.part(0, col, x.rows, width), bias);
       continue;
     }
-    for (Index row = rows.range.first; row < rows.range.end(); ++row) {
-      const std::int64_t own = rows.positions.at(row).whole - base;
+    for (Index row = 0; row < x.rows; ++row) {
+      const std::int64_t own = x.down.at(row).whole - base;
       if (std::abs(own) < max_vector_distance) {
-        listed.add(offsets.data(), own, scores.at(row, col), some.range.count);
+        listed.add(offsets.data(), own, x.at(row, col), width);
       } else {
-        add_bias_by_definition(scores, {rows.positions, {row, 1}}, some, bias);
+        write_by_definition<Write::Add>(x.part(row, col, 1, width), bias);
       }
     }
   }
 }
 
-template <class D, class Bias>
-void add_bias_by_rows(View<D> scores, BiasSide rows, BiasSide cols, const Bias& bias) {
-  const auto fraction = rows.positions.common_fraction();
-  const bool whole_distances = fraction && fraction == cols.positions.common_fraction();
-  const Index wrap = cols.positions.wrap();
-  if (whole_distances && scores.row_major() && cols.positions.is_run()) {
-    add_bias_to_run(scores, rows, cols, bias);
-  } else if (whole_distances && scores.row_major() && wrap > cols.range.first &&
-             wrap < cols.range.end()) {
-    add_bias_to_run(scores, rows, {cols.positions, {cols.range.first, wrap - cols.range.first}},
-                    bias);
-    add_bias_to_run(scores, rows, {cols.positions, {wrap, cols.range.end() - wrap}}, bias);
-  } else if (whole_distances && scores.row_major() && bias.takes_lists()) {
-    add_bias_to_list(scores, rows, cols, bias);
-  } else {
-    add_bias_by_definition(scores, rows, cols, bias);
+/// Picks the path of a function of the distance. A list is cut into runs where it has them.
+template <Write W = Write::Add, class D, class Bias>
+void write_by_distance(const ScoreBlock<D>& x, const Bias& bias) {
+  const PositionReader& cols = x.across.reader;
+  const auto fraction = cols.common_fraction();
+  if (!x.row_major() || !fraction || fraction != x.down.reader.common_fraction())
+    return write_by_definition<W>(x, bias);
+  const bool in_runs = cols.is_run() || cols.wrap() > 0;
+  if constexpr (SameInEveryRow<Bias>) {
+    if (!in_runs && bias.takes_lists()) return add_to_list(x, bias);
+  }
+  for (Index col = 0, width = 0; col < x.cols; col += width) {
+    width = x.across.run_length(col, x.cols - col);
+    if (in_runs || width >= tuning::min_bias_run) {
+      write_to_run<W>(x.part(0, col, x.rows, width), bias);
+    } else {
+      width = (std::min)(tuning::bias_strip, x.cols - col);
+      write_by_definition<W>(x.part(0, col, x.rows, width), bias);
+    }
   }
 }
 
-// A window depends on two offsets, and has two paths of its own.
-
-inline Index token_at(const PositionReader& positions, Index index) {
-  return static_cast<Index>(positions.at(index).whole);
+template <class D, SameInEveryRow Bias>
+void add_to_block(const ScoreBlock<D>& x, const Bias& bias) {
+  write_by_distance(x, bias);
 }
 
-/// The path for any tokens. Each row starts at its entry for the first patch, and gathers from
-/// there by the columns' grid indices.
+/// Where the rows of the scores are not contiguous, the logits are looked up by rows all the same,
+/// into a tile, which is transposed as it is added.
 template <class D, class S>
-POSENC_DETAIL_NOINLINE void add_window_by_gathering(View<D> scores, BiasSide rows, BiasSide cols,
-                                                    const Window<S>& window) {
-  Scratch<std::int32_t, tuning::bias_keys_per_pass> grid_indices;
-  for (Index col = cols.range.first, count = 0; col < cols.range.end(); col += count) {
-    // The next columns are patches, or one class token.
-    const Index most = (std::min)(tuning::bias_keys_per_pass, cols.range.end() - col);
-    for (count = 0; count < most; ++count) {
-      const Index token = token_at(cols.positions, col + count);
-      if (token < window.class_tokens) break;
-      grid_indices[count] = static_cast<std::int32_t>(window.grid_index(token));
-    }
-    const bool patches = count > 0;
-    if (!patches) grid_indices[count++] = 0;
-    for (Index row = rows.range.first; row < rows.range.end(); ++row) {
-      const Index own = token_at(rows.positions, row);
-      // A class token's row has one entry for all the patches.
-      gather_row<Write::Add>(window.at(own, patches ? window.class_tokens : 0),
-                             own < window.class_tokens ? 0 : window.stride(), grid_indices.data(),
-                             scores.block(row, col, 1, count));
+POSENC_DETAIL_NOINLINE void add_to_block(const ScoreBlock<D>& x, const LogitBias<S>& bias) {
+  using C = Compute<D>;
+  if (x.row_major()) return write_by_distance(x, bias);
+  constexpr Index height = tuning::transposed_side;
+  constexpr Index width = tuning::logit_tile_bytes / height / Index{sizeof(C)};
+  Scratch<C, height * width> space;
+  for (Index col = 0; col < x.cols; col += width) {
+    for (Index row = 0; row < x.rows; row += height) {
+      const View<C> tile =
+          space.view((std::min)(height, x.rows - row), (std::min)(width, x.cols - col));
+      write_by_distance<Write::Assign>(ScoreBlock<C>{tile, x.down.from(row), x.across.from(col)},
+                                       bias);
+      transfer_block<Write::Add>(tile.read_only(), x.block(row, col, tile.rows, tile.cols));
     }
   }
 }
@@ -463,7 +490,9 @@ POSENC_DETAIL_NOINLINE void add_window_by_slices(View<D> scores, Index first_row
                                                  const Window<S> window) {
   using C = Compute<D>;
   const Index width = window.width;
-  const Index stride = window.stride();
+  // How far an entry moves in memory when the column's grid index grows by one.
+  const Index stride =
+      window.rows_are_keys ? window.weights.row_stride : -window.weights.row_stride;
   // The entry in the middle of the first line that the strip takes, where the offset in x is 0.
   const S* first_line =
       window.weights.at(window.centre(), 0) - (window.height - 1) * window.line() * stride;
@@ -485,51 +514,43 @@ POSENC_DETAIL_NOINLINE void add_window_by_slices(View<D> scores, Index first_row
   }
 }
 
-/// The class token's row and column are added apart from the patches.
+/// Runs of patches are added as slices, and the class token's row and column apart from them.
 template <class D, class S>
-void add_bias_by_rows(View<D> scores, BiasSide rows, BiasSide cols, const Window<S>& window) {
+void add_to_block(const ScoreBlock<D>& x, const Window<S>& window) {
   // Slicing reads the whole table, so it pays only if there are more scores than entries. That also
   // rules out a side that is the class token alone.
-  const bool slices = rows.positions.is_run() && cols.positions.is_run() &&
+  const bool slices = x.down.reader.is_run() && x.across.reader.is_run() &&
                       window.height * window.width <= max_sliced_patches<Compute<D>> &&
-                      rows.range.count * cols.range.count > window.offsets() + 1;
-  if (!slices) return add_window_by_gathering(scores, rows, cols, window);
-  // In a run, only the first token can be the class token.
-  const auto patches_of = [&](BiasSide side) {
-    const Index skipped = token_at(side.positions, side.range.first) < window.class_tokens ? 1 : 0;
-    return Range{side.range.first + skipped, side.range.count - skipped};
+                      x.rows * x.cols > window.offsets() + 1;
+  if (!slices) return write_by_definition<Write::Add>(x, window);
+  // In a run, only the first token can be the class token. Every patch has the same entry with it.
+  const Index first_row = static_cast<Index>(x.down.at(0).whole) - window.class_tokens;
+  const Index first_col = static_cast<Index>(x.across.at(0).whole) - window.class_tokens;
+  const Index top = first_row < 0 ? 1 : 0;
+  const Index left = first_col < 0 ? 1 : 0;
+  const auto add_entry = [&](Index own, Index other, View<D> to) {
+    if (to.empty()) return;
+    const S* entry = window.weights.at(window.entry(own, other), 0);
+    transfer_by_rows<Write::Add, S>({entry, to.rows, to.cols, 0, 0}, to);
   };
-  const Range down = patches_of(rows);
-  const Range across = patches_of(cols);
-  const auto add_to_line = [](const S* entry, View<D> line) {
-    transfer_by_rows<Write::Add, S>({entry, line.rows, line.cols, 0, 0}, line);
-  };
-  const Index patch = window.class_tokens;  // any patch has the same entry with the class token
-  const bool class_row = down.first != rows.range.first;
-  const bool class_col = across.first != cols.range.first;
-  if (class_row && class_col)
-    add_to_line(window.at(0, 0), scores.block(rows.range.first, cols.range.first, 1, 1));
-  if (class_row)
-    add_to_line(window.at(0, patch), scores.block(rows.range.first, across.first, 1, across.count));
-  if (class_col)
-    add_to_line(window.at(patch, 0), scores.block(down.first, cols.range.first, down.count, 1));
-  add_window_by_slices(scores.block(down.first, across.first, down.count, across.count),
-                       token_at(rows.positions, down.first) - window.class_tokens,
-                       token_at(cols.positions, across.first) - window.class_tokens, window);
+  add_entry(-1, -1, x.block(0, 0, top, left));
+  add_entry(-1, 0, x.block(0, left, top, x.cols - left));
+  add_entry(0, -1, x.block(top, 0, x.rows - top, left));
+  add_window_by_slices(x.block(top, left, x.rows - top, x.cols - left), first_row + top,
+                       first_col + left, window);
 }
 
 template <class D, class Bias>
 void add_bias(const Scores<D>& scores, const Bias& bias, ExecutorRef executor) {
-  for_each_matrix(scores, executor, [&](const ScoresPart<D>& part) {
-    const BiasSide queries{part.queries, part.some_queries};
-    const BiasSide keys{part.keys, {0, part.matrix.cols}};
-    const Bias own = bias.from_head(part.head);
-    if (part.matrix.column_major()) {
-      add_bias_by_rows(part.matrix.transposed(), keys, queries, own.transposed());
-    } else {
-      add_bias_by_rows(part.matrix, queries, keys, own);
-    }
-  });
+  constexpr bool transposable = !requires(Bias given) { given.logits; };
+  for_each_matrix(scores.view, scores.queries, executor,
+                  [&](Index sequence, Index head, View<D> x, const Tokens& queries) {
+                    const Tokens keys = Tokens::of(scores.keys, sequence, x.cols);
+                    const bool transposed = transposable && x.column_major();
+                    add_to_block(transposed ? ScoreBlock<D>{x.transposed(), keys, queries}
+                                            : ScoreBlock<D>{x, queries, keys},
+                                 bias.of(sequence, head, transposed));
+                  });
 }
 
 #endif  // POSENC_DETAIL_DEFINE_ENCODERS
