@@ -14,7 +14,6 @@
 #include "posenc/position_builder.hpp"
 #include "posenc/relative_logits.hpp"
 #include "posenc/rope.hpp"
-#include "posenc/scores.hpp"
 #include "posenc/sinusoidal.hpp"
 #include "posenc/tensor.hpp"
 #include "posenc/version.hpp"

@@ -14,9 +14,9 @@
 
 #include "posenc/detail/additive/tables.hpp"
 #include "posenc/detail/angles/angles.hpp"
-#include "posenc/detail/angles/frequencies.hpp"
 #include "posenc/encoder.hpp"
 #include "posenc/grid.hpp"
+#include "posenc/scaling.hpp"
 
 namespace posenc {
 
@@ -204,7 +204,8 @@ class SinusoidalPE {
       }
       count += dim % 2;  // the last frequency has a sine only
     }
-    std::vector<double> frequencies = detail::geometric_frequencies(options.base, count, divisor);
+    std::vector<double> frequencies(static_cast<std::size_t>(count));
+    detail::fill_geometric(frequencies, options.base, divisor);
     for (double& frequency : frequencies) frequency *= options.scale;
     detail::check_frequencies(call, frequencies);
     return frequencies;
