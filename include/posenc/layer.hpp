@@ -19,75 +19,44 @@
 namespace posenc {
 namespace detail {
 
+enum class Role { Queries, Keys };
+
 /// Latent attention rotates the end of each head, and engines hold its queries and keys in three
 /// forms. In DeepSeek-V3 they are whole heads (192), the rotary parts alone (64), and the
 /// compressed key or the query that is absorbed into its space (576).
-class LatentForms {
- public:
-  enum class Side { Queries, Keys };
-
-  LatentForms(const char* call, const models::Layer& layer, Index rotary)
-      : call_(call),
-        model_heads_(layer.query_heads),
-        whole_(layer.heads.stride),
-        rotary_(rotary),
-        compressed_(layer.latent_rank > 0 ? layer.latent_rank + rotary : whole_) {}
-
-  /// A tensor states its form. A matrix has only a width, and 576 is also 3 x 192, so a form counts
-  /// only if the model could have that many heads of it.
-  template <class T>
-  [[nodiscard]] Heads of(Side side, const BatchView<T>& x) const {
-    const Index stride = stride_of(side, x.channels, x.is_matrix);
-    return {.stride = stride, .offset = stride - rotary_};
-  }
-
- private:
-  [[nodiscard]] POSENC_DETAIL_NOINLINE Index stride_of(Side side, Index width, bool matrix) const {
-    const char* name = side == Side::Queries ? "queries" : "keys";
-    Index found = 0;
-    for (const Index stride : {whole_, rotary_, compressed_}) {
-      if (stride == found || (matrix ? !could_hold(side, width, stride) : width != stride))
-        continue;
-      if (found != 0) {
-        fail(call_, {"the ", width, " columns of the ", name, " may be heads of ", found, " or of ",
-                     stride, "; pass a tensor, which states its dim"});
-      }
-      found = stride;
+///
+/// A tensor states its form. A matrix has only a width, and 576 is also 3 x 192, so a form counts
+/// only if the model could have that many heads of it.
+POSENC_DETAIL_NOINLINE inline Heads latent_form(const char* call, const models::Layer& layer,
+                                                Index rotary, Role role, Index width, bool matrix) {
+  const Index whole = layer.heads.stride;
+  const Index compressed = layer.latent_rank > 0 ? layer.latent_rank + rotary : whole;
+  // Tensor parallelism gives each shard an equal share of the heads. A key that is not whole is one
+  // for all heads, though engines may repeat its rotary part.
+  const auto could_hold = [&](Index stride) {
+    const Index heads = width / stride;
+    if (!matrix || width % stride != 0) return width == stride;
+    if (heads == 0) return stride == whole;
+    if (role == Role::Queries || stride == whole) return layer.query_heads % heads == 0;
+    return heads == 1 || (stride == rotary && heads == layer.query_heads);
+  };
+  const char* name = role == Role::Queries ? "queries" : "keys";
+  Index found = 0;
+  for (const Index stride : {whole, rotary, compressed}) {
+    if (stride == found || !could_hold(stride)) continue;
+    if (found != 0) {
+      fail(call, {"the ", width, " columns of the ", name, " may be heads of ", found, " or of ",
+                  stride, "; pass a tensor, which states its dim"});
     }
-    if (found == 0) {
-      fail(call_,
-           {"the ", name, " of this model's ", model_heads_, " heads are whole (", whole_,
-            " channels), rotary parts (", rotary_, ") or compressed (", compressed_, "), got ",
-            width, matrix ? " columns; a tensor may have any number of heads" : ""});
-    }
-    return found;
+    found = stride;
   }
-
-  /// Tensor parallelism gives each shard an equal share of the heads. A key that is not whole is
-  /// one for all heads, though engines may repeat its rotary part.
-  [[nodiscard]] bool could_hold(Side side, Index cols, Index stride) const {
-    if (cols % stride != 0) return false;
-    const Index heads = cols / stride;
-    if (heads == 0) return stride == whole_;
-    if (side == Side::Queries || stride == whole_) return model_heads_ % heads == 0;
-    return heads == 1 || (stride == rotary_ && heads == model_heads_);
+  if (found == 0) {
+    fail(call, {"the ", name, " of this model's ", layer.query_heads, " heads are whole (", whole,
+                " channels), rotary parts (", rotary, ") or compressed (", compressed, "), got ",
+                width, matrix ? " columns; a tensor may have any number of heads" : ""});
   }
-
-  const char* call_;
-  Index model_heads_;
-  Index whole_;
-  Index rotary_;
-  Index compressed_;
-};
-
-/// What the copies of a `LayerPE` share.
-template <class T>
-struct LayerParts {
-  models::Layer layer{};
-  models::QueryScale query_scale{};
-  std::optional<ALiBi<T>> alibi{};
-  std::optional<T5Bias<T>> t5{};
-};
+  return {.stride = found, .offset = found - rotary};
+}
 
 }  // namespace detail
 
@@ -124,7 +93,7 @@ class LayerPE {
     const auto q_view = detail::writable_data<T>(call, q);
     const auto k_view = detail::writable_data<T>(call, k);
     if (!rope_ && !scales_queries_) return;
-    const Heads k_heads = heads_in(call, Side::Keys, k_view);
+    const Heads k_heads = heads_in(call, Role::Keys, k_view);
     // Keys that are whole heads go with queries that are too.
     const bool alike = latent_ && k_heads == heads() && q_view.channels == k_view.channels;
     const auto queries = operand(call, alike ? k_heads : whole_query_heads(call, q_view), q_view);
@@ -172,7 +141,7 @@ class LayerPE {
     const char* call = "LayerPE::encode_keys";
     const auto view = detail::writable_data<T>(call, k);
     if (!rope_) return;
-    const auto keys = operand(call, heads_in(call, Side::Keys, view), view);
+    const auto keys = operand(call, heads_in(call, Role::Keys, view), view);
     rotate({&keys}, checked_for(call, positions, keys), executor);
   }
 
@@ -187,7 +156,7 @@ class LayerPE {
     // A tensor on either side says how wide a head is.
     const auto stated = from.is_matrix ? to.view.template bytes<const std::byte>() : from.bytes();
     const auto keys = detail::out_of_place(call, rope_ ? rope_->head_dim() : width_of(stated),
-                                           heads_in(call, Side::Keys, stated), from, to);
+                                           heads_in(call, Role::Keys, stated), from, to);
     if (!rope_) return detail::rotate_into<C>({{}, {}}, keys, executor);
     const detail::PositionReader reader = rope_->checked_for(call, positions, keys);
     detail::rotate_into<C>({rope_->shape(), rope_->angles_at(reader)}, keys, executor);
@@ -200,7 +169,7 @@ class LayerPE {
     const auto view = detail::writable_data<T>(call, k);
     const Positions distances = RoPE<T>::distances_of(call, distance);
     if (!rope_) return;
-    rope_->shift_by(call, operand(call, heads_in(call, Side::Keys, view), view), distances,
+    rope_->shift_by(call, operand(call, heads_in(call, Role::Keys, view), view), distances,
                     executor);
   }
 
@@ -208,16 +177,16 @@ class LayerPE {
   template <class X>
   void bias_scores(X&& scores, Index head, Positions q_positions, Positions k_positions,
                    ExecutorRef executor = {}) const {
-    if (parts_->alibi) parts_->alibi->apply(scores, head, q_positions, k_positions, executor);
-    if (parts_->t5) parts_->t5->apply(scores, head, q_positions, k_positions, executor);
+    if (alibi_) alibi_->apply(scores, head, q_positions, k_positions, executor);
+    if (t5_) t5_->apply(scores, head, q_positions, k_positions, executor);
   }
 
   /// The same for a tensor of all the heads.
   template <class U>
   void bias_scores(const TensorView<U>& scores, Positions q_positions, Positions k_positions,
                    ExecutorRef executor = {}) const {
-    if (parts_->alibi) parts_->alibi->apply(scores, q_positions, k_positions, executor);
-    if (parts_->t5) parts_->t5->apply(scores, q_positions, k_positions, executor);
+    if (alibi_) alibi_->apply(scores, q_positions, k_positions, executor);
+    if (t5_) t5_->apply(scores, q_positions, k_positions, executor);
   }
 
   /// The layer for a sequence that has now reached `length` tokens, cached ones included. It
@@ -245,11 +214,11 @@ class LayerPE {
   /// \throws Error if the layer is not a tower's or has no RoPE, or as `grid_positions()` does.
   [[nodiscard]] RowMatrix<double> grid_positions(Grid grid, Index frames = 1) const {
     const char* call = "LayerPE::grid_positions";
-    if (!parts_->layer.grid) {
+    if (!layer_.grid) {
       detail::fail(call, {"only a vision tower's layers with a RoPE have a grid; for a prompt with "
                           "images, use PositionBuilder"});
     }
-    GridOptions options = *parts_->layer.grid;
+    GridOptions options = *layer_.grid;
     if (options.frames) options.frames = std::exchange(frames, 1);
     detail::require_within(call, "frames", frames, 1, detail::max_width);
     // A tower without a time axis gives every frame the same ids.
@@ -267,7 +236,7 @@ class LayerPE {
   [[nodiscard]] std::optional<RoPE<T>> rope() const { return rope_; }
 
   /// Where that slice lies in a whole head. It is `Heads{}` if the layer has no RoPE.
-  [[nodiscard]] Heads heads() const { return parts_->layer.heads; }
+  [[nodiscard]] Heads heads() const { return layer_.heads; }
 
   /// All that `encode_qk` multiplies a whole query at this position by, beside the rotation.
   [[nodiscard]] double query_scale(std::int64_t position) const {
@@ -275,28 +244,33 @@ class LayerPE {
     return scale_at(static_cast<double>(position));
   }
 
-  [[nodiscard]] std::optional<ALiBi<T>> alibi() const { return parts_->alibi; }
+  [[nodiscard]] std::optional<ALiBi<T>> alibi() const { return alibi_; }
 
  private:
   friend class ModelPositions;
   using C = detail::Compute<T>;
-  using Side = detail::LatentForms::Side;
+  using Role = detail::Role;
 
-  LayerPE(std::shared_ptr<const detail::LayerParts<T>> parts, const std::optional<RoPE<T>>& rope)
-      : parts_(std::move(parts)),
+  LayerPE(const detail::models::Layer& layer, const detail::models::QueryScale& query_scale,
+          const std::optional<RoPE<T>>& rope, const std::optional<ALiBi<T>>& alibi,
+          std::shared_ptr<const T5Bias<T>> t5)
+      : layer_(layer),
+        query_scale_(query_scale),
         rope_(rope),
-        latent_(rope && (heads().offset > 0 || parts_->layer.latent_rank > 0)),
+        alibi_(alibi),
+        t5_(std::move(t5)),
+        latent_(rope && (heads().offset > 0 || layer_.latent_rank > 0)),
         scales_queries_(varies() || (rope && rope->softmax_scale_factor() != 1.0)) {
-    if (rope_) rope_->axes_.is_grid = parts_->layer.grid.has_value();
+    if (rope_) rope_->axes_.is_grid = layer_.grid.has_value();
   }
 
   [[nodiscard]] bool varies() const {
-    return parts_->query_scale.kind != detail::models::QueryScale::Kind::None;
+    return query_scale_.kind != detail::models::QueryScale::Kind::None;
   }
 
   /// Out of line, so that a token's factor has the same bits in every loop.
   [[nodiscard]] POSENC_DETAIL_NOINLINE double scale_at(double position) const {
-    return parts_->query_scale.at(position) * (rope_ ? rope_->softmax_scale_factor() : 1.0);
+    return query_scale_.at(position) * (rope_ ? rope_->softmax_scale_factor() : 1.0);
   }
 
   template <class D>
@@ -317,17 +291,17 @@ class LayerPE {
   }
 
   template <class D>
-  POSENC_DETAIL_INLINE Heads heads_in(const char* call, Side side,
+  POSENC_DETAIL_INLINE Heads heads_in(const char* call, Role role,
                                       const detail::BatchView<D>& x) const {
     if (!latent_ || !rope_) return {};
-    return detail::LatentForms(call, parts_->layer, rope_->head_dim()).of(side, x);
+    return detail::latent_form(call, layer_, rope_->head_dim(), role, x.channels, x.is_matrix);
   }
 
   /// A scale covers the whole query, so the rotary part alone will do only if there is none.
   template <class D>
   POSENC_DETAIL_INLINE Heads whole_query_heads(const char* call,
                                                const detail::BatchView<D>& q) const {
-    const Heads found = heads_in(call, Side::Queries, q);
+    const Heads found = heads_in(call, Role::Queries, q);
     if (scales_queries_ && found.offset == 0 && heads().offset > 0) {
       detail::fail(call, {"this layer scales whole queries, but these are only their rotary parts; "
                           "pass both parts to encode_split_queries"});
@@ -351,8 +325,11 @@ class LayerPE {
                      const std::optional<RoPE<T>>& rope, const detail::PositionReader& reader,
                      ExecutorRef executor) const;
 
-  std::shared_ptr<const detail::LayerParts<T>> parts_;
+  detail::models::Layer layer_;
+  detail::models::QueryScale query_scale_;
   std::optional<RoPE<T>> rope_;
+  std::optional<ALiBi<T>> alibi_;
+  std::shared_ptr<const T5Bias<T>> t5_;
   bool latent_;
   bool scales_queries_;
 };

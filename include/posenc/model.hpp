@@ -44,7 +44,13 @@ class ModelPositions {
   /// \throws Error if the model needs a `t5_table()`.
   template <class T>
   [[nodiscard]] LayerPE<T> layer(Index index) const {
-    return make_layer<T>(index, nullptr);
+    const char* call = "ModelPositions::layer";
+    LayerPE<T> result = make_layer<T>(call, index, nullptr);
+    if (const auto& table = stack().t5) {
+      detail::fail(call, {"the model has a trained bias table of ", table->buckets, " x ",
+                          table->heads, "; pass its weights, as in layer<T>(i, table)"});
+    }
+    return result;
   }
 
   /// The same with a trained table of biases, of buckets x heads, which it copies. An empty table
@@ -55,8 +61,9 @@ class ModelPositions {
     if (table.size() == 0) return layer<T>(index);
     const T5Table wanted = stack().t5.value_or(T5Table{});
     check_table("ModelPositions::layer", table.rows(), table.cols(), wanted.buckets, wanted.heads);
-    T5Bias<T> bias(table, wanted.direction, wanted.options);
-    return make_layer<T>(index, &bias);
+    return make_layer<T>(
+        "ModelPositions::layer", index,
+        std::make_shared<const T5Bias<T>>(table, wanted.direction, wanted.options));
   }
 
   /// What the model adds to its embeddings.
@@ -123,7 +130,7 @@ class ModelPositions {
   template <class T>
   [[nodiscard]] std::optional<RoPE<T>> rope(Index index) const {
     const char* call = "ModelPositions::rope";
-    const LayerPE<T> whole = finished_layer<T>(call, index, {});
+    const LayerPE<T> whole = make_layer<T>(call, index, nullptr);
     if (whole.latent_ || whole.scales_queries_) {
       detail::fail(call,
                    {"layer ", index,
@@ -191,10 +198,7 @@ class ModelPositions {
   }
 
   template <class T>
-  LayerPE<T> make_layer(Index index, T5Bias<T>* t5) const;
-
-  template <class T>
-  LayerPE<T> finished_layer(const char* call, Index index, detail::LayerParts<T> parts) const;
+  LayerPE<T> make_layer(const char* call, Index index, std::shared_ptr<const T5Bias<T>> t5) const;
 
   std::shared_ptr<const detail::ModelState> state_;
   std::shared_ptr<const std::vector<std::string>> claimed_;
@@ -280,30 +284,17 @@ POSENC_DETAIL_COMPILED void ModelPositions::require_all_claimed(const char* call
 }
 
 template <class T>
-LayerPE<T> ModelPositions::finished_layer(const char* call, Index index,
-                                          detail::LayerParts<T> parts) const {
+LayerPE<T> ModelPositions::make_layer(const char* call, Index index,
+                                      std::shared_ptr<const T5Bias<T>> t5) const {
   require_all_claimed(call);
-  parts.layer = at(call, index);
-  if (parts.layer.scales_queries) parts.query_scale = stack().query_scale;
+  const detail::models::Layer& layer = at(call, index);
   std::optional<RoPE<T>> rotation;
-  if (parts.layer.rope) {
-    const auto which = static_cast<std::size_t>(*parts.layer.rope);
+  if (layer.rope) {
+    const auto which = static_cast<std::size_t>(*layer.rope);
     rotation = std::get<detail::RopeSlot<T>>(state_->ropes[which]).get(stack().ropes[which]);
   }
-  return {std::make_shared<const detail::LayerParts<T>>(std::move(parts)), rotation};
-}
-
-template <class T>
-LayerPE<T> ModelPositions::make_layer(Index index, T5Bias<T>* t5) const {
-  const char* call = "ModelPositions::layer";
-  require_all_claimed(call);
-  if (const auto& table = stack().t5; table && t5 == nullptr) {
-    detail::fail(call, {"the model has a trained bias table of ", table->buckets, " x ",
-                        table->heads, "; pass its weights, as in layer<T>(i, table)"});
-  }
-  detail::LayerParts<T> parts{.alibi = alibi<T>()};
-  if (t5 != nullptr) parts.t5 = std::move(*t5);
-  return finished_layer<T>(call, index, std::move(parts));
+  return {layer, layer.scales_queries ? stack().query_scale : detail::models::QueryScale{},
+          rotation, alibi<T>(), std::move(t5)};
 }
 
 #endif

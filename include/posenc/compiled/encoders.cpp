@@ -68,11 +68,10 @@ template bool write_key_offsets(const std::uint64_t*, std::uint64_t, std::int32_
 
 namespace posenc {
 
-#define POSENC_DETAIL_FOR_SCALAR(T)                                                             \
-  template class LayerPE<T>;                                                                    \
-  template LayerPE<T> ModelPositions::make_layer(Index, T5Bias<T>*) const;                      \
-  template LayerPE<T> ModelPositions::finished_layer(const char*, Index, detail::LayerParts<T>) \
-      const;
+#define POSENC_DETAIL_FOR_SCALAR(T)                                  \
+  template class LayerPE<T>;                                         \
+  template LayerPE<T> ModelPositions::make_layer(const char*, Index, \
+                                                 std::shared_ptr<const T5Bias<T>>) const;
 
 POSENC_DETAIL_FOR_SCALAR(float)
 POSENC_DETAIL_FOR_SCALAR(double)
