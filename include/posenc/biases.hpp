@@ -31,13 +31,31 @@ inline void check_heads(const char* call, Index given, std::optional<Index> head
     fail(call, {"the tensor must have the encoder's ", heads, " heads, got ", given});
 }
 
-/// The first distance of each of T5's buckets in one direction. A move copies, so that a moved-from
-/// encoder keeps its buckets as it keeps its weights.
-struct Bands {
-  Bands() = default;
-  Bands(const Bands&) = default;
-  Bands& operator=(const Bands&) = default;
-  ~Bands() = default;
+/// The first distance of each of T5's buckets in one direction. Half of them hold one distance
+/// each, and the rest widen geometrically up to `max_distance`.
+struct Buckets {
+  POSENC_DETAIL_COLD Buckets(const char* call, Index count, bool causal,
+                             std::int64_t max_distance) {
+    const Index sides = causal ? 1 : 2;
+    require_within(call, "the number of buckets", count, 2 * sides, 2048);
+    const Index bands = count / sides;
+    const Index exact = bands / 2;
+    require_within(call, "max_distance", max_distance, exact + 1, std::int64_t{1} << 32);
+    const double span = static_cast<double>(max_distance) / static_cast<double>(exact);
+    std::vector<std::int64_t> edges;
+    for (Index band = 0; band < bands; ++band) {
+      const double share = static_cast<double>(band - exact) / static_cast<double>(bands - exact);
+      // An edge that is a whole number belongs to the band that it opens, however pow rounds.
+      const double edge = static_cast<double>(exact) * std::pow(span, share) * (1.0 - 1e-13);
+      edges.push_back(band <= exact ? band : static_cast<std::int64_t>(std::ceil(edge)));
+    }
+    starts = std::make_shared<const std::vector<std::int64_t>>(std::move(edges));
+  }
+
+  // A move copies, so that a moved-from encoder keeps its buckets as it keeps its weights.
+  Buckets(const Buckets&) = default;
+  Buckets& operator=(const Buckets&) = default;
+  ~Buckets() = default;
 
   std::shared_ptr<const std::vector<std::int64_t>> starts;
 };
@@ -297,35 +315,22 @@ class T5Bias : public AttentionBias<T5Bias<T>, T>, public TrainedTable<T> {
   static constexpr const char* gradient_call = "T5Bias::accumulate_gradient";
 
   T5Bias(TrainedTable<T> weights, T5Direction direction, const T5Options& options)
-      : TrainedTable<T>(std::move(weights)), direction_(direction), options_(options) {
-    const char* call = "T5Bias";
-    detail::require_enumerator(call, "direction must be Bidirectional or Causal", direction,
+      : TrainedTable<T>(std::move(weights)),
+        direction_(direction),
+        options_(options),
+        buckets_("T5Bias", buckets(), direction == T5Direction::Causal, options.max_distance) {
+    detail::require_enumerator("T5Bias", "direction must be Bidirectional or Causal", direction,
                                T5Direction::Causal);
-    const Index sides = direction == T5Direction::Causal ? 1 : 2;
-    detail::require_within(call, "the number of buckets", buckets(), 2 * sides, 2048);
-    const Index bands = buckets() / sides;
-    const Index exact = bands / 2;
-    detail::require_within(call, "max_distance", options.max_distance, exact + 1,
-                           std::int64_t{1} << 32);
-    const double span = static_cast<double>(options.max_distance) / static_cast<double>(exact);
-    std::vector<std::int64_t> starts;
-    for (Index band = 0; band < bands; ++band) {
-      const double share = static_cast<double>(band - exact) / static_cast<double>(bands - exact);
-      // An edge that is a whole number belongs to the band that it opens, however pow rounds.
-      const double edge = static_cast<double>(exact) * std::pow(span, share) * (1.0 - 1e-13);
-      starts.push_back(band <= exact ? band : static_cast<std::int64_t>(std::ceil(edge)));
-    }
-    bands_.starts = std::make_shared<const std::vector<std::int64_t>>(std::move(starts));
   }
 
   [[nodiscard]] detail::BucketBias<detail::Stored<T>> bias() const {
-    return {this->table(), bands_.starts->data(), std::ssize(*bands_.starts) - 1,
+    return {this->table(), buckets_.starts->data(), std::ssize(*buckets_.starts) - 1,
             direction_ == T5Direction::Causal};
   }
 
   T5Direction direction_;
   T5Options options_;
-  detail::Bands bands_;
+  detail::Buckets buckets_;
 };
 
 /// The options of `WindowBias`. The defaults are Swin's.

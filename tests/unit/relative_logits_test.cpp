@@ -97,8 +97,8 @@ TEST(RelativeLogits, TakesRunsAndSingleKeysInOneList) {
   Ids keys;
   const auto append = [&](const Ids& more) { keys.insert(keys.end(), more.begin(), more.end()); };
   append(ids_from(90, 40));
-  append(ids_from(3, detail::tuning::min_logit_run));
-  append(ids_from(60, detail::tuning::min_logit_run - 1));
+  append(ids_from(3, detail::tuning::min_bias_run));
+  append(ids_from(60, detail::tuning::min_bias_run - 1));
   append(ids_from(-200, detail::tuning::bias_strip + 50));
   append(ids_from(70, 2));
   const Ids queries{0, 65, 100};
