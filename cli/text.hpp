@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstddef>
-#include <posenc/detail/models/origin.hpp>
+#include <posenc/detail/models/field.hpp>
 #include <sstream>
 #include <stdexcept>
 #include <string>

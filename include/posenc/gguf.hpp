@@ -36,15 +36,16 @@ struct LoadOptions {
 }  // namespace posenc::gguf
 
 #ifdef POSENC_DETAIL_DEFINE_READERS
-#include "posenc/detail/models/gguf/format.hpp"
 #include "posenc/detail/models/gguf/reader.hpp"
 
 POSENC_DETAIL_COMPILED posenc::ModelPositions posenc::gguf::read_model(
     const std::filesystem::path& file, const LoadOptions& options) {
   namespace reader = detail::models::gguf;
   reader::Tensors tensors;
-  reader::Metadata keys = reader::read_files("gguf::read_model", file, tensors);
-  return ModelPositions(
-      reader::read_description(std::move(keys), std::move(tensors), options.base, options.scaling));
+  reader::ModelFile model{reader::read_files("gguf::read_model", file, tensors)};
+  model.tensors = std::move(tensors);
+  model.base = options.base;
+  model.scaling = options.scaling;
+  return ModelPositions(reader::read_description(model));
 }
 #endif

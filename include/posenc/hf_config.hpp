@@ -55,19 +55,19 @@ requires std::same_as<Json, nlohmann::json> || std::same_as<Json, nlohmann::orde
 
 namespace posenc {
 
-POSENC_DETAIL_COMPILED ModelPositions detail::models::hf::read_parsed(const Json& config,
+POSENC_DETAIL_COMPILED ModelPositions detail::models::hf::read_parsed(const nlohmann::json& config,
                                                                       const LoadOptions& options) {
-  const Source source{{"hf::read_model", "parsed JSON"}, options};
-  return ModelPositions(read_description({source, &config}));
+  Source source{{"hf::read_model", "parsed JSON"}, options};
+  return ModelPositions(read_description(source, copy_json(source, config)));
 }
 
 POSENC_DETAIL_COMPILED ModelPositions hf::read_model(const std::filesystem::path& config,
                                                      const LoadOptions& options) {
   namespace reader = detail::models::hf;
   const std::filesystem::path file = reader::config_file("hf::read_model", config);
-  const reader::Source source{{"hf::read_model", detail::models::name_of(file)}, options};
-  const reader::Json parsed = reader::parse_json(reader::read_file(file, source), source);
-  return ModelPositions(reader::read_description({source, &parsed}));
+  reader::Source source{{"hf::read_model", detail::models::name_of(file)}, options};
+  const auto root = reader::parse_json(source, reader::read_file(file, source));
+  return ModelPositions(reader::read_description(source, root));
 }
 
 }  // namespace posenc

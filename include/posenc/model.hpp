@@ -235,12 +235,12 @@ struct ModelState {
   using RopeSlots = std::tuple<RopeSlot<float>, RopeSlot<double>, RopeSlot<Eigen::half>,
                                RopeSlot<Eigen::bfloat16>>;
 
-  explicit ModelState(models::Description given)
-      : stack(std::move(given)), ropes(stack.ropes.size()) {
-    if (stack.encoder) encoder = std::make_shared<const ModelState>(*stack.encoder);
+  POSENC_DETAIL_COLD explicit ModelState(std::shared_ptr<const models::Description> given)
+      : stack(std::move(given)), ropes(stack->ropes.size()) {
+    if (stack->encoder) encoder = std::make_shared<const ModelState>(stack->encoder);
   }
 
-  models::Description stack;
+  std::shared_ptr<const models::Description> stack;
   std::shared_ptr<const ModelState> encoder;
   std::vector<RopeSlots> ropes;
 };
@@ -248,10 +248,11 @@ struct ModelState {
 }  // namespace detail
 
 POSENC_DETAIL_COMPILED ModelPositions::ModelPositions(detail::models::Description description)
-    : state_(std::make_shared<const detail::ModelState>(std::move(description))) {}
+    : state_(std::make_shared<const detail::ModelState>(
+          std::make_shared<const detail::models::Description>(std::move(description)))) {}
 
 POSENC_DETAIL_COMPILED const detail::models::Description& ModelPositions::stack() const {
-  return state_->stack;
+  return *state_->stack;
 }
 
 POSENC_DETAIL_COMPILED ModelPositions
@@ -275,8 +276,8 @@ POSENC_DETAIL_COMPILED void ModelPositions::require_all_claimed(const char* call
   for (const Unapplied& entry : stack().unapplied) {
     if (claimed_ && std::find(claimed_->begin(), claimed_->end(), entry.name) != claimed_->end())
       continue;
-    if (names.empty()) first_effect = entry.name + ": " + entry.effect;
-    names += (names.empty() ? "\"" : ", \"") + entry.name + "\"";
+    if (names.empty()) first_effect = detail::joined({entry.name, ": ", entry.effect});
+    names = detail::joined({names, names.empty() ? "\"" : ", \"", entry.name, "\""});
   }
   if (names.empty()) return;
   detail::fail(call, {"the model needs something that posenc does not apply. ", first_effect,

@@ -36,11 +36,11 @@ std::string filling(const std::string& piece) {
 
 class Limits : public File {
  protected:
-  /// Reads the saved file in a process of its own, with that much address space in all.
-  void expect_outcome(const std::string& pattern, [[maybe_unused]] unsigned mebibytes = 256) const {
+  /// Reads the saved file in a process of its own, with 128 MiB of address space in all.
+  void expect_outcome(const std::string& pattern) const {
     const auto read = [&] {
 #ifdef POSENC_TEST_LIMITS_MEMORY
-      const rlimit limit{rlim_t{mebibytes} << 20U, rlim_t{mebibytes} << 20U};
+      const rlimit limit{rlim_t{128} << 20U, rlim_t{128} << 20U};
       setrlimit(RLIMIT_AS, &limit);
 #endif
       std::cerr << message_of([&] { return posenc::hf::read_model(file); });
@@ -66,11 +66,12 @@ TEST_F(Limits, TheCostliestValuesLoad) {
 }
 
 TEST_F(Limits, BlankLinesAndCommentsMayFillTheFile) {
-  // The parser quotes all that it has skipped in its error, with eight bytes for a line break.
   save(filling("\n") + "x");
-  expect_outcome("line 16777017: not valid JSON", 1024);
+  expect_outcome("line 16777017: not valid JSON");
   save("{" + filling("//\n") + "x");
-  expect_outcome("line 5592339: not valid JSON", 1024);
+  expect_outcome("line 5592339: not valid JSON");
+  save("[" + filling(" \n") + "x");
+  expect_outcome("line 8388509: not valid JSON");
   save(llama_with(filling("\t") + "\"a\": 1"));
   expect_outcome("no error");
 }
@@ -85,7 +86,7 @@ TEST_F(Limits, OneValueHoldsUpTo4MiB) {
   expect_outcome("one value is limited to 4 MiB");
   for (const char* start : {"\"", "1", "x"}) {
     save(start + filling("0"));
-    expect_outcome("line 1: not valid JSON", 1024);
+    expect_outcome("line 1: one value is limited to 4 MiB");
   }
 }
 

@@ -82,6 +82,8 @@ TEST(Unapplied, ListsAKeyAtAnyLevelInAnySpellingWithAnyValue) {
           {"bloom", R"("alibi": false)", "alibi"},
           {"bert", R"("rope_theta": 1e4)", "rope_theta"},
           {"llama", R"("architectures": ["CohereForCausalLM"])", "architectures"},
+          {"longcat_flash", R"("architectures": ["CohereForCausalLM"])", "architectures"},
+          {"trocr", R"("rope_theta": 1e4)", "rope_theta"},
           {"minimax", "", "linear attention"}}) {
     const posenc::ModelPositions described = model(c.type, c.keys);
     EXPECT_THAT(unapplied_in(described), ElementsAre(c.name)) << c.keys;

@@ -2,8 +2,8 @@
 #include <cstdint>
 #include <sstream>
 #include <string>
+#include <utility>
 
-#include "posenc/detail/models/gguf/format.hpp"
 #include "posenc/detail/models/gguf/reader.hpp"
 #include "promises.hpp"
 
@@ -13,8 +13,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const auto model = fuzz::unless_refused([&] {
     gguf::Limits limits;
     gguf::Tensors tensors;
-    const gguf::Metadata keys = gguf::read_part({{"fuzz", "file"}, stream, size, limits}, tensors);
-    return gguf::read_description(keys, tensors);
+    gguf::ModelFile file{gguf::read_part({{"fuzz", "file"}, stream, size, limits}, tensors)};
+    file.tensors = std::move(tensors);
+    return gguf::read_description(file);
   });
   if (model) fuzz::check_usable(*model);
   return 0;

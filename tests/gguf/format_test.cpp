@@ -59,7 +59,7 @@ TEST_F(Gguf, MayHoldANumberInAnyWidth) {
   EXPECT_EQ(rope(tiny("llama", {{"rope.freq_base", 500}})).options().base, 500);
   EXPECT_TRUE(
       refused(tiny("llama", {{"block_count", Value::raw(u32(3) + little_endian(0xFFFE, 2))}}),
-              "llama.block_count must be from 1 to 4096, got -2"));
+              "llama.block_count must be a whole number from 1 to 4096, got -2"));
 }
 
 TEST_F(Gguf, PassesOverAVocabularyAndLongStrings) {
@@ -230,20 +230,19 @@ TEST_F(Gguf, WithAWrongTypeOrValueNamesTheKey) {
   const auto with = [](const std::string& key, const Value& value) {
     return tiny("llama", {{key, value}});
   };
-  EXPECT_TRUE(
-      refused(with("block_count", "6"), "llama.block_count must be an integer, got type string"));
-  EXPECT_TRUE(
-      refused(with("block_count", 6.0), "llama.block_count must be an integer, got type float32"));
+  EXPECT_TRUE(refused(with("block_count", "6"), R"(llama.block_count must be a number, got "6")"));
+  EXPECT_TRUE(refused(with("block_count", 6.0),
+                      "llama.block_count must be an integer, got the floating-point 6"));
   EXPECT_TRUE(refused(with("block_count", {}), "llama.block_count is missing"));
   EXPECT_TRUE(refused(with("rope.freq_base", List{1}),
-                      "llama.rope.freq_base must be a number, got an array of int32"));
+                      "llama.rope.freq_base must be a number, got a list of 1"));
   EXPECT_TRUE(refused(with("rope.freq_base", -1.0), "llama.rope.freq_base must be above 0"));
   EXPECT_TRUE(refused(with("rope.freq_base", Value::raw(u32(6) + u32(0x7FC0'0000))),
                       "llama.rope.freq_base must be finite"));
   EXPECT_TRUE(refused(with("rope.scaling.type", 1), "llama.rope.scaling.type must be a string"));
   EXPECT_TRUE(refused(with("odd", Value::raw(u32(13))), "llama.odd has the unknown type 13"));
   EXPECT_TRUE(refused(with("block_count", Value::raw(u32(9) + u32(9) + u64(0))),
-                      "llama.block_count must be an integer, got an array of array"));
+                      "llama.block_count must be a number, got a list of 0"));
 
   std::string twice = with("block_counT", 7).bytes();
   twice[twice.find("counT") + 4] = 't';

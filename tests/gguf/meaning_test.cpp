@@ -6,8 +6,6 @@
 #include <filesystem>
 #include <fstream>
 #include <nlohmann/json.hpp>
-#include <posenc/detail/models/gguf/architectures.hpp>
-#include <posenc/detail/models/model_types.hpp>
 #include <string>
 #include <vector>
 
@@ -53,13 +51,6 @@ TEST(Recorded, FilesFromLlamaCppsConverterGiveTheirConfigsRopes) {
   EXPECT_EQ(cases, 12);
 }
 
-TEST(Architectures, EachNamesARowOfTheModelTables) {
-  for (const auto& architecture : posenc::detail::models::gguf::architectures) {
-    EXPECT_NE(posenc::detail::models::find_model_type(architecture.model_type), nullptr)
-        << architecture.names;
-  }
-}
-
 TEST_F(Gguf, TakesItsPairingFromTheArchitecture) {
   for (const char* name :
        {"llama", "smollm3", "command-r", "llama4", "chatglm", "granite", "glm4"}) {
@@ -103,8 +94,9 @@ TEST_F(Gguf, SaysWhichLayersHaveWhichRope) {
   EXPECT_EQ(layers("granitehybrid", {{"rope.scaling.finetuned", false}}), "------");
   EXPECT_EQ(layers("glm4moe", {{"nextn_predict_layers", 1}}), "00000");
   EXPECT_EQ(layers("mamba", {{"attention.head_count", 0}}), "------");
-  EXPECT_TRUE(refused(tiny("smollm3", {{"attention.rope_pattern", List{1}}}),
-                      "smollm3.attention.rope_pattern must have from 6 to 4096 entries, got 1"));
+  EXPECT_TRUE(refused(
+      tiny("smollm3", {{"attention.rope_pattern", List{1}}}),
+      "smollm3.attention.rope_pattern must be a list of 6, one for each layer, got a list of 1"));
 }
 
 TEST_F(Gguf, OfGemma4StopsMostPairsOfItsFullLayers) {

@@ -8,7 +8,7 @@ from page_parts import in_words
 from probe import Probe
 from starting_points import Config
 
-TABLE = Path(__file__).parents[2] / "include/posenc/detail/models/model_types.hpp"
+TABLE = Path(__file__).parents[2] / "include/posenc/detail/models/hf/model_types.hpp"
 
 OWN = "its own code"
 VLLM = "vLLM 0.36"
@@ -95,7 +95,7 @@ def faults() -> list[str]:
     section = (
         TABLE.read_text().partition("// Models that ship their own code")[2].partition("};")[0]
     )
-    in_table = set(re.findall(r'[({]"([^"]+)"', section))
+    in_table = {name for names in re.findall(r'"([^"]+)"', section) for name in names.split()}
     odd = sorted(in_table ^ {row.name for row in ROWS})
     return [f"{name} is in only one of {TABLE.name} and own_code.py" for name in odd]
 

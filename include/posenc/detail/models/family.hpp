@@ -2,17 +2,19 @@
 #pragma once
 
 #include <array>
-#include <cstddef>
 #include <optional>
 #include <string_view>
 
-#include "posenc/core.hpp"
 #include "posenc/detail/models/description.hpp"
-#include "posenc/sinusoidal.hpp"
+#include "posenc/detail/models/field.hpp"
 
 namespace posenc::detail::models {
 
 inline constexpr std::size_t max_layers = 4096;
+
+inline std::size_t layer_count_in(const Field& count, std::size_t least = 1) {
+  return static_cast<std::size_t>(count.whole(static_cast<std::int64_t>(least), max_layers));
+}
 
 /// The names that transformers gives to types of layer.
 inline constexpr std::string_view full_attention = "full_attention";
@@ -34,8 +36,8 @@ struct LayerPattern {
 
   /// A `period` other than 0 resizes the cycle. The one layer that differs from the others stays at
   /// the start of the cycle, or at its end.
-  [[nodiscard]] std::string_view type_of(std::size_t layer, std::size_t layers,
-                                         std::size_t period = 0) const {
+  [[nodiscard]] POSENC_DETAIL_COLD std::string_view type_of(std::size_t layer, std::size_t layers,
+                                                            std::size_t period = 0) const {
     if (cycle.empty() || (ends_full && layer + 1 == layers)) return full_attention;
     if (layer < first.size()) return named(first[layer]);
     const std::size_t step = counts_from_end ? layers - 1 - layer : layer;
@@ -57,7 +59,8 @@ enum class AxisLayout {
   OneAxis,
   Blocked,                      ///< t t h h w w
   Alternating,                  ///< t h w t h w
-  SpaceThenTime,                ///< h w h w t t, from sections in the order h, w, t
+  SpaceThenTime,                ///< h w h w t t
+  SpaceThenTimeListedSo,        ///< The same, from sections in the order h, w, t.
   RowColumn,                    ///< h w h w h w
   Axial,                        ///< h h h w w w, each axis over the whole range of frequencies
   AxialStaggered,               ///< The same, with Pixtral's frequencies.
@@ -69,15 +72,6 @@ enum class AxisLayout {
 
 /// The axial layouts, which vision towers have, must stay last in the enumeration.
 inline bool is_axial_layout(AxisLayout layout) { return layout >= AxisLayout::Axial; }
-
-/// How a vision tower numbers its tokens. By default its patches come row by row.
-struct PatchGrid {
-  bool merges = false;   ///< They come by block of spatial_merge_size.
-  bool centred = false;  ///< Their coordinates are scaled to the image, as in DINOv3.
-  int tokens_before = 0;
-  int tokens_after = 0;
-  std::optional<int> registers{};  ///< The default of num_register_tokens, which also come before.
-};
 
 /// Which channels of a head the RoPE is given.
 enum class HeadPart {
@@ -106,7 +100,6 @@ struct Table {
   bool follows_pad_token = false;  ///< The config's pad_token_id replaces padding_row.
   /// As in fairseq, position 0 is the row after the padding row.
   bool counts_from_padding = false;
-  Pairing layout = Pairing::Halves;
   Spacing spacing = Spacing::Paper;
   int patch_size = 0;      ///< The default. The default image is 224 pixels wide.
   bool antialias = false;  ///< In the bicubic filter that fits the patches to another image.
@@ -125,7 +118,7 @@ enum class Bias {
 struct Note {
   std::string_view name{};
   std::string_view effect{};
-  std::string_view layer_types{};  ///< If any are named, it is only about layers of these types.
+  Words layer_types{};  ///< If any are named, it is only about layers of these types.
 };
 
 /// One layer type of a model whose older configs keep each type's base at the top level.
@@ -139,6 +132,12 @@ struct LayerRule {
 
 struct Family;
 
+namespace hf {
+struct Scope;
+struct LayerPlan;
+struct Block;
+}  // namespace hf
+
 /// A config key that decides whether the model uses RoPE at all.
 struct Switch {
   std::string_view key{};
@@ -147,8 +146,13 @@ struct Switch {
   const Family* otherwise = nullptr;  ///< Null if it then has no position encoding.
 };
 
-/// The spellings of one quantity. The first that a config has wins.
-using Keys = std::array<std::string_view, 3>;
+/// The spellings of a stack's sizes. Here and in `Family`, the first that a config has wins.
+struct SizeKeys {
+  Words layers = "num_hidden_layers";
+  Words hidden = "hidden_size";
+  Words heads = "num_attention_heads";
+  Words length = "max_position_embeddings";
+};
 
 struct Family {
   // What the model does. Both readers use this part.
@@ -163,7 +167,8 @@ struct Family {
   HeadPart head_part = HeadPart::Whole;
   AxisLayout layout = AxisLayout::OneAxis;
   std::array<int, 3> sections{};  ///< The default mrope_section.
-  PatchGrid grid{};
+  GridOptions grid{};  ///< A vision tower's. A merge above 1 is the default of spatial_merge_size.
+  std::optional<int> registers{};  ///< The default of num_register_tokens, which come before it.
   int pairing_groups = 1;
   int first_position = 0;
   bool turns_backwards = false;
@@ -177,16 +182,14 @@ struct Family {
 
   // How its config.json is spelt.
 
-  Keys layers_keys{"num_hidden_layers"};
-  Keys hidden_keys{"hidden_size"};
-  Keys heads_keys{"num_attention_heads"};
-  Keys head_dim_keys{"head_dim"};
-  Keys max_positions_keys{"max_position_embeddings"};
-  Keys base_keys{"rope_theta"};
-  Keys fraction_keys{"partial_rotary_factor"};
-  std::string_view interleave_key{};  ///< A flag that chooses the pairing.
-  std::string_view default_block{};   ///< JSON that stands in for an absent RoPE block.
-  std::string_view own_rope_type{};   ///< A rope_type that the family's hook applies.
+  SizeKeys size_keys{};
+  Words head_dim_keys = "head_dim";
+  Words base_keys = "rope_theta";
+  Words fraction_keys = "partial_rotary_factor";
+  std::string_view query_scale_key{};  ///< In the RoPE block: the query scale's strength.
+  std::string_view interleave_key{};   ///< A flag that chooses the pairing.
+  std::string_view default_block{};    ///< JSON that stands in for an absent RoPE block.
+  std::string_view own_rope_type{};    ///< A rope_type that the family's hook applies.
   Switch rope_switch{};
 
   int hidden_multiple = 1;  ///< Attention is this many times as wide as the hidden state.
@@ -204,39 +207,46 @@ struct Family {
   bool yarn_is_longrope = false;
   bool null_base_is_no_rope = false;
 
+  // Code for a config that the fields above cannot describe. The hooks run in this order.
+
+  void (*prepare)(hf::Scope&) = nullptr;  ///< May change the scope's family, or count its layers.
+  /// For a config that lists no layer types. An empty name leaves the layer to the pattern.
+  std::string_view (*layer_type)(const hf::Scope&, std::size_t layer) = nullptr;
+  void (*layer)(const hf::Scope&, std::size_t layer, hf::LayerPlan&) = nullptr;
+  void (*rope)(const hf::Scope&, const hf::LayerPlan&, const hf::Block&, RoPEOptions&) = nullptr;
+  void (*finish)(const hf::Scope&, Description&) = nullptr;
+
   /// Whether a layer of this type has a RoPE, in a model that has one.
-  [[nodiscard]] bool rotates(std::string_view layer_type, bool has_window) const {
-    for (const std::string_view other : {"linear_attention", "mamba", "conv", "recurrent", "mlp"}) {
-      if (layer_type == other) return false;
-    }
+  [[nodiscard]] bool rotates(std::string_view type, bool has_window) const {
+    if (has_word("linear_attention mamba conv recurrent mlp", type)) return false;
     if (rotating == Rotating::Every || rotating == Rotating::None)
       return rotating == Rotating::Every;
     if (!has_window && rotating != Rotating::Local) return rotating == Rotating::LocalOrEvery;
-    return layer_type != full_attention && layer_type != indexed_attention;
+    return type != full_attention && type != indexed_attention;
   }
 
-  [[nodiscard]] const LayerRule* rule_for(std::string_view layer_type) const {
+  [[nodiscard]] POSENC_DETAIL_COLD const LayerRule* rule_for(std::string_view type) const {
     for (const LayerRule& rule : layer_rules) {
-      if (!rule.name.empty() && rule.name == layer_type) return &rule;
+      if (!rule.name.empty() && rule.name == type) return &rule;
     }
     return nullptr;
   }
 
-  [[nodiscard]] bool scales(std::string_view layer_type) const {
-    return !sliding_is_unscaled || layer_type != sliding_attention;
+  [[nodiscard]] bool scales(std::string_view type) const {
+    return !sliding_is_unscaled || type != sliding_attention;
   }
 
   /// As in llama.cpp, a base that the caller gives is not for sliding layers with their own RoPE.
-  [[nodiscard]] bool takes_given_base(std::string_view layer_type) const {
+  [[nodiscard]] bool takes_given_base(std::string_view type) const {
     const bool has_own_rope = sliding_is_unscaled || rule_for(sliding_attention) != nullptr;
-    return !has_own_rope || layer_type != sliding_attention;
+    return !has_own_rope || type != sliding_attention;
   }
 };
 
 /// A row of the tables of model types: what its code does, and what its configs leave unwritten.
 /// A size of 0 has no default.
 struct ModelType {
-  std::string_view type;
+  Words names;
   Pairing pairing;
   double base;
   int layers;
@@ -251,6 +261,13 @@ struct ModelType {
 
   /// Such a model is not in transformers, and its sizes have no defaults here.
   [[nodiscard]] bool ships_own_code() const { return layers == 0; }
+};
+
+/// Model types or GGUF architectures that are known and refused.
+struct Unsupported {
+  Words names;
+  std::string_view reason;
+  bool with_its_parts = false;
 };
 
 inline constexpr double no_default = 0.0;     ///< The config must state the base.

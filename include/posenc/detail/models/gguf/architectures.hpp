@@ -1,4 +1,4 @@
-// The architectures of llama.cpp, Ollama and ik_llama.cpp, each as the model type that it stores,
+// The architectures of llama.cpp, Ollama and ik_llama.cpp, each with the family that it stores,
 // and the other writers' spellings. `tests/run llama-cpp` checks llama.cpp's own against it.
 //
 // A new architecture is a row. If its keys do not mean what they usually do, or its writers lose
@@ -6,14 +6,13 @@
 #pragma once
 
 #include <algorithm>
-#include <cstddef>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "posenc/detail/models/gguf/metadata.hpp"
-#include "posenc/detail/models/model_types.hpp"
+#include "posenc/detail/models/families.hpp"
+#include "posenc/detail/models/gguf/format.hpp"
 
 namespace posenc::detail::models::gguf {
 
@@ -34,18 +33,164 @@ inline constexpr std::pair<const char*, const char*> spellings[] = {
 };
 
 /// Where a config lacks one of these, Ollama writes 0, an empty string or an empty list.
-inline constexpr const char* blank_when_unknown[] = {
-    "attention.key_length", "rope.dimension_sections",     "rope.freq_base",
-    "rope.freq_base_swa",   "rope.scaling.factor",         "rope.scaling.original_context_length",
-    "rope.scaling.type",    "rope.scaling.yarn_beta_fast", "rope.scaling.yarn_beta_slow"};
+inline constexpr Words blank_when_unknown =
+    "attention.key_length rope.dimension_sections rope.freq_base rope.freq_base_swa "
+    "rope.scaling.factor rope.scaling.original_context_length rope.scaling.type "
+    "rope.scaling.yarn_beta_fast rope.scaling.yarn_beta_slow";
+
+/// Gemma 4's converter gives this factor to each pair that does not rotate.
+inline constexpr double stopping_factor = 1e30;
+
+/// A model's file as llama.cpp's converter would write it if it lost nothing. The keys are those
+/// that start with the architecture's name. An architecture's block may change all of it.
+struct ModelFile : Metadata {
+  Tensors tensors{};
+  Family family{};
+  Pairing pairing = Pairing::Halves;
+  std::optional<double> base{};      ///< The caller's, which replaces the file's.
+  std::optional<Scaling> scaling{};  ///< Likewise.
+  bool factors_are_scaling = true;   ///< Otherwise rope_freqs stays under the caller's scaling.
+  double vocabulary = 0;             ///< How many tokens it lists.
+  Description model{};               ///< To which a block may report what the file lacks.
+
+  POSENC_DETAIL_COLD void remove(std::string_view name) {
+    if (const auto found = values.find(name); found != values.end()) values.erase(found);
+  }
+
+  /// An absent value removes the key.
+  POSENC_DETAIL_COLD void set(std::string_view name, const Field& other) {
+    remove(name);
+    if (other) values[std::string(name)] = other.value();
+  }
+
+  POSENC_DETAIL_COLD Value& set(std::string_view name, Kind kind, double number = 0) {
+    Value& value = root->add(joined({prefix, ".", name}));
+    value.kind = kind;
+    value.number = number;
+    value.was_read = true;
+    set(name, {origin, value});
+    return value;
+  }
+
+  void set(std::string_view name, double number) { set(name, Kind::Number, number); }
+  void set(std::string_view name, const char* text) { set(name, Kind::Text).text = text; }
+
+  POSENC_DETAIL_COLD void set(std::string_view name, const std::vector<int>& numbers) {
+    Value& list = set(name, Kind::List);
+    for (const int number : numbers) {
+      Value& item = list.add();
+      item.kind = Kind::Number;
+      item.number = number;
+    }
+  }
+
+  /// Like `set`, but the file's own value wins.
+  template <class... Given>
+  void supply(std::string_view name, const Given&... given) {
+    if (!has(name)) set(name, given...);
+  }
+
+  [[nodiscard]] std::size_t blocks() const { return layer_count_in((*this)["block_count"]); }
+
+  /// The blocks at the end for multi-token prediction do not count, as they do not in a
+  /// config.json. A file that holds only such blocks is described whole.
+  [[nodiscard]] POSENC_DETAIL_COLD std::size_t layers() const {
+    const Field extra = (*this)["nextn_predict_layers"];
+    const auto last =
+        extra ? static_cast<std::size_t>(extra.whole(0, static_cast<int>(blocks()))) : 0;
+    return last < blocks() ? blocks() - last : blocks();
+  }
+
+  /// A key that holds one number for all layers, or a list of numbers or flags with one for each.
+  [[nodiscard]] POSENC_DETAIL_COLD std::vector<int> for_each_layer(
+      std::string_view name, std::optional<int> fallback = {}) const {
+    const Field value = (*this)[name];
+    std::vector<int> all(layers(), fallback.value_or(0));
+    const bool is_list = value.holds(Kind::List);
+    if (is_list && value.size() < all.size())
+      value.reject({"a list of ", all.size(), ", one for each layer"});
+    for (std::size_t layer = 0; layer < all.size() && (value || !fallback); ++layer) {
+      const Field own = is_list ? value.item(layer) : value;
+      all[layer] =
+          is_list && own.holds(Kind::Flag) ? int{own.flag()} : static_cast<int>(own.width(0, 0));
+    }
+    return all;
+  }
+
+  /// The number of heads in the first layer that has any.
+  [[nodiscard]] POSENC_DETAIL_COLD Index heads() const {
+    for (const int count : for_each_layer("attention.head_count")) {
+      if (count > 0) return count;
+    }
+    (*this)["attention.head_count"].fail({"must be above 0"});
+  }
+
+  [[nodiscard]] POSENC_DETAIL_COLD Index head_dim(bool slides = false) const {
+    for (const char* name : {"attention.key_length_mla", "attention.key_length"}) {
+      if (const Field width = own(name, slides)) return width.width();
+    }
+    const Field hidden = (*this)["embedding_length"];
+    const std::int64_t width = hidden.count() / heads();
+    if (width < 2 || width > max_width) {
+      hidden.fail(
+          {"gives heads ", width, " channels wide, but they must be from 2 to ", max_width});
+    }
+    return static_cast<Index>(width);
+  }
+
+  /// Sliding layers may have their own value of a key, under that name with _swa added.
+  [[nodiscard]] POSENC_DETAIL_COLD Field own(std::string_view name, bool slides) const {
+    const Field usual = (*this)[name];
+    const std::string sliding = joined({name, "_swa"});
+    return slides && has(sliding) ? (*this)[sliding] : usual;
+  }
+
+  /// A number, or 0 if the file lacks it.
+  [[nodiscard]] POSENC_DETAIL_COLD double stated(std::string_view name) const {
+    return (*this)[name].number_or(0);
+  }
+
+  /// Reports that the file lacks a scaling, unless the caller has stated one.
+  void lacks_scaling(const char* name, std::string_view effect) {
+    if (!scaling) report(model, name, {effect, " State it in .scaling."});
+  }
+
+  [[nodiscard]] bool has_window() const { return stated("attention.sliding_window") > 0; }
+
+  /// Which layers have this type in the family's pattern, with its cycle resized by `period`.
+  [[nodiscard]] POSENC_DETAIL_COLD std::vector<int> layers_of(std::string_view type,
+                                                              const Field& period = {}) const {
+    const std::size_t length = period ? layer_count_in(period, 0) : 0;
+    std::vector<int> flags(layers(), 1);
+    // To llama.cpp, a cycle of length 0 never reaches its full layer.
+    if (period && length == 0) return flags;
+    for (std::size_t layer = 0; layer < flags.size(); ++layer) {
+      flags[layer] = family.pattern.type_of(layer, flags.size(), length) == type ? 1 : 0;
+    }
+    return flags;
+  }
+
+  [[nodiscard]] POSENC_DETAIL_COLD std::vector<int> sliding_layers() const {
+    const Field written = (*this)["attention.sliding_window_pattern"];
+    if (written.holds(Kind::List) || written.holds(Kind::Skipped))
+      return for_each_layer("attention.sliding_window_pattern");
+    if (has_window() && family.pattern.has('s')) return layers_of(sliding_attention, written);
+    return std::vector<int>(layers(), 0);
+  }
+};
+
+/// For a key whose other values posenc cannot follow.
+inline void expect_if_present(const Field& written, double only) {
+  if (written.number_or(only) != only) written.reject({only});
+}
 
 namespace blocks {
 
 /// 13B has ALiBi where 7B has RoPE, and only their sizes tell them apart.
 inline void baichuan(ModelFile& file) {
-  const std::int64_t width = file["embedding_length"].whole(1);
+  const std::int64_t width = file["embedding_length"].count();
   if (file.blocks() == 40 || width == 5120) {
-    file.family = find_model_type("baichuan_13b")->family;
+    file.family = families::alibi;
   } else if (file.blocks() != 32 && width != 4096) {
     file["block_count"].fail(
         {"is ", file.blocks(),
@@ -77,21 +222,16 @@ inline void chatglm(ModelFile& file) {
 /// The dense layers at the start rotate, whatever their type.
 inline void cohere_moe(ModelFile& file) {
   std::vector<int> rotates = file.sliding_layers();
-  const Value dense = file["leading_dense_block_count"];
-  std::fill_n(rotates.begin(),
-              (std::min)(dense ? dense.size(0) : 0, static_cast<int>(rotates.size())), 1);
+  const Field dense = file["leading_dense_block_count"];
+  if (dense)
+    std::fill_n(rotates.begin(), (std::min<std::ptrdiff_t>)(dense.width(0, 0), std::ssize(rotates)),
+                1);
   file.supply("attention.rope_pattern", rotates);
 }
 
 /// Ollama may leave the type of scaling out, where the architecture only ever has YaRN.
 inline void only_yarn(ModelFile& file) {
   if (file["rope.scaling.factor"]) file.supply("rope.scaling.type", "yarn");
-}
-
-/// Mistral Large 3 is stored under DeepSeek's architecture, with a query scale.
-inline void deepseek2(ModelFile& file) {
-  only_yarn(file);
-  file.family.query_scale = {QueryScale::Kind::LogSteps};
 }
 
 /// The layers that compress their keys have a base of their own, and the others slide.
@@ -105,17 +245,17 @@ inline void deepseek4(ModelFile& file) {
 
 /// No file states a base. Falcon 7B, 40B and 180B have the usual one, but Falcon 2 does not.
 inline void falcon(ModelFile& file) {
-  const std::int64_t width = file["embedding_length"].whole(1);
+  const std::int64_t width = file["embedding_length"].count();
   if (width == 4544 || width == 8192 || width == 14'848) file.supply("rope.freq_base", 1e4);
 }
 
 /// The three largest sizes stretch their full layers 8 times. Ollama's files leave that out, with
 /// the base, and some quantized ones state a factor of 1.
 inline void gemma3(ModelFile& file) {
-  const int blocks = file.blocks();
+  const std::size_t blocks = file.blocks();
   const bool is_large = blocks == 34 || blocks == 48 || blocks == 62;
-  const Value base = file["rope.freq_base"];
-  const bool is_ollamas = !base || base.key.ends_with("global.freq_base");
+  const Field base = file["rope.freq_base"];
+  const bool is_ollamas = !base || base.key().ends_with("global.freq_base");
   if (file["rope.scaling.factor"].number_or(1) == 1 &&
       (is_large || (is_ollamas && file.stated("context_length") >= 131'072))) {
     file.supply("rope.scaling.type", "linear");
@@ -126,11 +266,11 @@ inline void gemma3(ModelFile& file) {
 /// In every Gemma 4, a quarter of the pairs turn in the full layers.
 inline void gemma4(ModelFile& file) {
   file.factors_are_scaling = false;
-  if (file.tensors.factors.contains(rope_freqs)) return;
-  const int width = file.head_dim();
-  file.supply("rope.dimension_count_swa", file.head_dim("_swa"));
-  file.set("rope.dimension_count", width);
-  std::vector<double>& factors = file.tensors.factors[rope_freqs];
+  if (file.tensors.rope_freqs) return;
+  const Index width = file.head_dim();
+  file.supply("rope.dimension_count_swa", static_cast<double>(file.head_dim(/*slides=*/true)));
+  file.set("rope.dimension_count", static_cast<double>(width));
+  std::vector<double>& factors = file.tensors.rope_freqs.divisors;
   factors.assign(static_cast<std::size_t>(width / 8), 1.0);
   factors.resize(static_cast<std::size_t>(width / 2), stopping_factor);
 }
@@ -138,35 +278,33 @@ inline void gemma4(ModelFile& file) {
 /// With sections it is the text half of a vision model. ggml has several axes only with halves, so
 /// the converter permutes the weights to that pairing. The first files do not state the width.
 inline void glm4(ModelFile& file) {
-  const Value written = file["rope.dimension_sections"];
+  const Field written = file["rope.dimension_sections"];
   if (!written) file.supply("rope.partial_rotary_factor", 0.5);
-  if (!written || written.list(3, 4)[0] == 0 || written.list(3, 4)[1] == 0) return;
+  if (!written || (written.size() >= 3 && (written.item(0).is(0) || written.item(1).is(0)))) return;
   file.family.layout = AxisLayout::Blocked;
   file.pairing = Pairing::Halves;
 }
 
 /// Ollama put the width of a compressed key where that of a head belongs.
-inline void glm_lite(ModelFile& file) { file.set("attention.key_length_mla", {}); }
+inline void glm_lite(ModelFile& file) { file.remove("attention.key_length_mla"); }
 
 /// Files from before yarn_truncate was written were trained without truncation too.
 inline void gpt_oss(ModelFile& file) {
   only_yarn(file);
-  file.supply("rope.scaling.yarn_truncate", false);
+  file.supply("rope.scaling.yarn_truncate", Kind::Flag, 0);
 }
 
 /// Granite 4 has no RoPE, and its converter says so with this key.
 inline void granite(ModelFile& file) {
-  const Value used = file["rope.scaling.finetuned"];
-  if (used && !used.flag()) file.set("attention.rope_pattern", 0);
+  const Field used = file["rope.scaling.finetuned"];
+  if (used && !used.flag()) file.set("attention.rope_pattern", 0.0);
 }
 
 /// The converter writes Grok-2's "original" frequencies as YaRN, but its code leaves them unscaled.
 inline void grok(ModelFile& file) {
   file.supply("rope.scaling.yarn_beta_fast", 8.0);
   const auto base = static_cast<float>(file.stated("rope.freq_base"));
-  if (!file.scaling && base == 208'533'496.0F) {
-    file.scaling = Scaling();
-  }
+  if (!file.scaling && base == 208'533'496.0F) file.scaling = Scaling();
   if (file.stated("attention.temperature_length") > 1) {
     file.family.query_scale = {QueryScale::Kind::LogN};
   }
@@ -176,7 +314,7 @@ inline void grok(ModelFile& file) {
 inline void states_attention_factor(ModelFile& file) {
   for (const char* name : {"rope.scaling.yarn_attn_factor", "rope.scaling.attn_factor"}) {
     file.supply("rope.scaling.attention_factor", file[name]);
-    file.set(name, {});
+    file.remove(name);
   }
 }
 
@@ -184,16 +322,16 @@ inline void laguna(ModelFile& file) {
   states_attention_factor(file);
   // The first configs had 1 here, which Poolside has since corrected to YaRN's usual magnitude.
   if (file.stated("rope.scaling.attention_factor") == 1) {
-    file.set("rope.scaling.attention_factor", {});
+    file.remove("rope.scaling.attention_factor");
   }
   // ik_llama.cpp's first converter repeated the factor in this key.
   if (file["rope.scaling.yarn_ext_factor"].number_or(1) ==
       file["rope.scaling.factor"].number_or(1)) {
-    file.set("rope.scaling.yarn_ext_factor", {});
+    file.remove("rope.scaling.yarn_ext_factor");
   }
   // Ollama says this much of the sliding layers, which are unscaled.
-  file["rope.swa.scaling.factor"].expect_if_present(1);
-  file.set("rope.swa.scaling.type", {});
+  expect_if_present(file["rope.swa.scaling.factor"], 1);
+  file.remove("rope.swa.scaling.type");
 }
 
 inline void lfm3(ModelFile& file) {
@@ -205,17 +343,20 @@ inline void lfm3(ModelFile& file) {
 inline void llama3(ModelFile& file) {
   if (file.stated("vocab_size") == 128'256 && file.stated("context_length") == 131'072 &&
       file.stated("rope.freq_base") == 5e5 && !file["rope.scaling.factor"] &&
-      !file.tensors.is_empty && file.tensors.factors.empty()) {
-    file.lacks_scaling(rope_freqs, "These are Llama 3.1's sizes, but the file lacks its scaling.");
+      !file.tensors.is_empty && !file.tensors.rope_freqs && !file.tensors.short_factors &&
+      !file.tensors.long_factors) {
+    file.lacks_scaling(file.tensors.rope_freqs.name,
+                       "These are Llama 3.1's sizes, but the file lacks its scaling.");
   }
 }
 
 inline void llama(ModelFile& file) {
   llama3(file);
   // A Llama rotates whole heads, but Ollama takes their width for hidden / heads.
-  if (file["attention.key_length"] && file.stated("rope.dimension_count") * file.heads() ==
-                                          file["embedding_length"].number_or(-1)) {
-    file.set("rope.dimension_count", {});
+  if (file["attention.key_length"] &&
+      file.stated("rope.dimension_count") * static_cast<double>(file.heads()) ==
+          file["embedding_length"].number_or(-1)) {
+    file.remove("rope.dimension_count");
   }
   // The configs of Llama 1 and 2 state no base. Mixtral's was dropped at first, and newer writers,
   // which also state the vocabulary's size, have missed it in transformers' rope_parameters.
@@ -240,7 +381,7 @@ inline void llama4(ModelFile& file) {
 
 /// The converter drops LongRoPE's original length, which in these models is the whole context.
 inline void minicpm(ModelFile& file) {
-  if (!file.tensors.factors.contains(long_factors)) return;
+  if (!file.tensors.long_factors) return;
   file.supply("rope.scaling.original_context_length", file["context_length"]);
 }
 
@@ -255,30 +396,31 @@ inline void mistral_large4(ModelFile& file) {
   mistral3(file);
   file.factors_are_scaling = false;
   file.family.head_part = HeadPart::PlainLatent;
-  file.unapplied.push_back({"query scale",
-                            "Each head multiplies its queries by s ln(position + 1) + b, with s "
-                            "and b from the weights."});
+  report(file.model, "query scale",
+         {"Each head multiplies its queries by s ln(position + 1) + b, with s "
+          "and b from the weights."});
 }
 
 /// Converted from a config.json, it loses its query scale. That of Mistral Small 4 is known.
 inline void mistral4(ModelFile& file) {
-  deepseek2(file);
+  only_yarn(file);
   if (file.stated("rope.scaling.factor") == 128 &&
       file.stated("rope.scaling.original_context_length") == 8192) {
     file.supply("attention.temperature_scale", 0.1);
   }
   if (file["attention.temperature_scale"]) return;
-  file.unapplied.push_back(
-      {"llama_4_scaling_beta",
-       "The model scales its queries by position, and the file lacks the strength."});
+  report(file.model, "llama_4_scaling_beta",
+         {"The model scales its queries by position, and the file lacks the strength."});
 }
 
 /// The layers that attend to the image have no RoPE.
 inline void mllama(ModelFile& file) {
   llama(file);
   std::vector<int> rotates(file.layers(), 1);
-  for (const int layer : file["attention.cross_attention_layers"].list(0, max_layers)) {
-    if (std::cmp_less(layer, rotates.size())) rotates[static_cast<std::size_t>(layer)] = 0;
+  const Field crossing = file["attention.cross_attention_layers"];
+  for (std::size_t i = 0; i < crossing.size(); ++i) {
+    const auto layer = static_cast<std::size_t>(crossing.item(i).width(0, 0));
+    if (layer < rotates.size()) rotates[layer] = 0;
   }
   file.set("attention.rope_pattern", rotates);
 }
@@ -290,21 +432,21 @@ inline void mpt(ModelFile& file) { file.supply("attention.max_alibi_bias", 0.0);
 inline void pangu(ModelFile& file) { file.family.head_part = HeadPart::PlainLatent; }
 
 inline void phi3(ModelFile& file) {
-  const auto factors = file.tensors.factors.find(long_factors);
-  if (factors != file.tensors.factors.end()) {
+  const Factors& factors = file.tensors.long_factors;
+  if (factors) {
     // Ollama states the width of a whole head, although Phi-4-mini rotates three quarters of it.
-    const int width = 2 * static_cast<int>(factors->second.size());
+    const int width = 2 * static_cast<int>(factors.divisors.size());
     if (4 * width == 3 * file.head_dim()) file.set("rope.dimension_count", width);
   } else if (!file.tensors.is_empty && !file["rope.scaling.factor"] &&
              file.stated("context_length") >= 131'072) {
-    file.lacks_scaling(long_factors,
+    file.lacks_scaling(factors.name,
                        "At this length the model has LongRoPE, but the file lacks it.");
   }
 }
 
 /// The converter writes Phi-3's attention factor in place of the config's two.
 inline void phimoe(ModelFile& file) {
-  if (!file.tensors.factors.contains(long_factors)) return;
+  if (!file.tensors.long_factors) return;
   if (file.stated("context_length") == 131'072 &&
       file.stated("rope.scaling.original_context_length") == 4096) {
     file.set("rope.scaling.attn_factor", 1.243163121016122);  // Phi-3.5-MoE's.
@@ -319,46 +461,54 @@ inline void qwen1(ModelFile& file) {
   const bool is_72b = file.blocks() == 80;
   file.supply("rope.freq_base", is_72b ? 1e6 : 1e4);
   if (is_72b) return;
-  const std::string lost = " past the config's seq_length, 2048 or more, which the file lacks.";
-  file.lacks_scaling("use_dynamic_ntk", "The base grows" + lost);
-  file.unapplied.push_back({"use_logn_attn", "The queries are scaled" + lost});
+  const char* lost = " past the config's seq_length, 2048 or more, which the file lacks.";
+  file.lacks_scaling("use_dynamic_ntk", joined({"The base grows", lost}));
+  report(file.model, "use_logn_attn", {"The queries are scaled", lost});
 }
 
 inline void step35(ModelFile& file) {
   // The width is that of the sliding layers, and the full ones rotate half of it.
-  const Value width = file["rope.dimension_count"];
-  const int sliding_width = width ? width.size(2) : file.head_dim();
+  const Field width = file["rope.dimension_count"];
+  const auto sliding_width = static_cast<int>(width ? width.width() : file.head_dim());
+  const int full_width = sliding_width / 2;
   file.supply("rope.dimension_count_swa", sliding_width);
-  file.set("rope.dimension_count", sliding_width / 2);
+  file.set("rope.dimension_count", full_width);
   // The first files, which ik_llama.cpp reads, list these for each layer.
   const std::vector<int> slides = file.sliding_layers();
-  for (const std::string name : {"rope.freq_base", "rope.dimension_count"}) {
-    const Value list = file[name + "_per_layer"];
-    if (!list) continue;
-    if (list.numbers.size() < slides.size()) list.fail({"must have a number for each layer"});
-    std::map<std::string, Value> by_type;
-    for (std::size_t layer = 0; layer < slides.size(); ++layer) {
-      Value one = list;
-      one.is_array = false;
-      one.numbers = {list.numbers[layer]};
-      const Value& first =
-          by_type.try_emplace(slides[layer] != 0 ? name + "_swa" : name, one).first->second;
-      if (first.number() != one.number()) list.fail({"must agree among the layers of each type"});
+  for (const char* name : {"rope.freq_base", "rope.dimension_count"}) {
+    const std::string list_name = joined({name, "_per_layer"});
+    const Field list = file[list_name];
+    std::array<Field, 2> by_type;
+    for (std::size_t layer = 0; list && layer < slides.size(); ++layer) {
+      if (list.size() <= layer) list.fail({"must have a number for each layer"});
+      Field& first = by_type[slides[layer] != 0 ? 1 : 0];
+      if (!first) first = list.item(layer);
+      if (first.number() != list.item(layer).number())
+        list.fail({"must agree among the layers of each type"});
     }
-    for (const auto& [key, value] : by_type) file.set(key, value);
+    if (by_type[0]) file.set(name, by_type[0]);
+    if (by_type[1]) file.set(joined({name, "_swa"}), by_type[1]);
   }
   // This mask says that only the full layers are scaled, as always.
-  file["rope.scaling.apply_mask"].expect_if_present(1);
+  expect_if_present(file["rope.scaling.apply_mask"], 1);
 }
-
-inline void t5_encoder(ModelFile& file) { file.family = *file.family.encoder; }
 
 }  // namespace blocks
 
-/// How an architecture departs from its model type.
+/// A family without its hooks, so that a program that reads no config does not compile them.
+struct FamilyData : Family {
+  constexpr FamilyData(const Family& family) : Family(family) {
+    prepare = nullptr;
+    layer_type = nullptr;
+    layer = nullptr;
+    rope = nullptr;
+    finish = nullptr;
+  }
+};
+
+/// What an architecture gives away, beyond its family.
 struct Traits {
-  bool permuted = false;       ///< The file's query and key weights have the other pairing.
-  std::string_view pattern{};  ///< The cycle of layer types, if it is not the model type's.
+  std::string_view pattern{};  ///< The cycle of layer types, if it is not the family's.
   double base = 0;           ///< Of a file that states none. It is 0 unless all such models agree.
   int base_holds_to = 0;     ///< If not 0, models with a longer context have other bases.
   double sliding_base = 0;   ///< Likewise for sliding layers. With 0 they share the others' base.
@@ -367,123 +517,119 @@ struct Traits {
 };
 
 struct Architecture {
-  std::string_view names;       ///< Separated by spaces.
-  std::string_view model_type;  ///< Its own, or one with the same position code.
+  Words names;
+  FamilyData family;
+  /// Of the weights in the file, which the converter may have permuted from the checkpoint's.
+  Pairing pairing = Pairing::Halves;
   Traits traits{};
 };
 
+using namespace families;
+
+// clang-format off
 inline constexpr Architecture architectures[] = {
-    // The same RoPE in every attention layer.
-    {"arcee arctic chameleon deepseek granitemoe internlm2 llada nanbeige solar",
-     "llama",
-     {.permuted = true}},
-    {"bailingmoe2 bitnet-25 bitnet-b1.58 codeshell cogvlm dbrx dots1 dream eurobert falcon-h1 "
-     "grovemoe hrm_text hunyuan-dense hunyuan-moe hy_v3 jais2 jina-bert-v3 k2-horizon lfm2 lfm2moe "
-     "llada-moe minimax-m2 nemotron nomic-bert-moe olmoe openelm orion pangu-embedded plamo2 qwen2 "
-     "qwen2moe qwen3 qwen3moe rnd1 seed_oss spark2_5 starcoder2 talkie vllm-decision2 zaya1",
-     "llama"},
-    {"bailingmoe command-r ernie4_5 ernie4_5-moe maincoder moshi neo-bert pockettts tiny-voca",
-     "cohere"},
-    {"apertus exaone", "llama", {.has_factors = true}},
-    {"baichuan", "baichuan_7b", {.permuted = true, .base = 1e4, .block = blocks::baichuan}},
-    {"bitnet deepseek2-ocr deepseekocr gemma gptneox phi2 plamo", "llama", {.base = 1e4}},
-    {"chatglm", "cohere", {.block = blocks::chatglm}},
-    {"deci llama-embed", "llama", {.permuted = true, .has_factors = true, .block = blocks::llama3}},
-    {"falcon", "llama", {.block = blocks::falcon}},
-    {"gemma2", "gemma2", {.base = 1e4}},
-    {"gpt-oss gptoss", "gpt_oss", {.block = blocks::gpt_oss}},
-    {"granite granitehybrid", "llama", {.permuted = true, .block = blocks::granite}},
-    {"grok", "llama", {.block = blocks::grok}},
-    {"llama", "llama", {.permuted = true, .has_factors = true, .block = blocks::llama}},
-    {"minicpm",
-     "llama",
-     {.permuted = true,
-      .base = 1e4,
-      .base_holds_to = 4096,
-      .has_factors = true,
-      .block = blocks::minicpm}},
-    {"minimax-m3", "minimax_m3_vl_text"},
-    {"mistral3", "ministral3", {.permuted = true, .block = blocks::mistral3}},
-    {"nomic-bert", "llama", {.base = 1e3}},
-    {"olmo xverse", "llama", {.permuted = true, .base = 1e4, .base_holds_to = 16'384}},
-    {"phi3", "llama", {.base = 1e4, .has_factors = true, .block = blocks::phi3}},
-    {"phimoe", "llama", {.has_factors = true, .block = blocks::phimoe}},
-    {"qwen", "llama", {.block = blocks::qwen1}},
-    {"stablelm", "llama", {.base = 1e4, .base_holds_to = 4096}},
+  // The same RoPE in every attention layer, or in those that the file lists.
+  {"bailingmoe2 bitnet-25 bitnet-b1.58 codeshell cogvlm dbrx domynedge dots1 dream eurobert "
+   "falcon-h1 grovemoe hrm_text hunyuan-dense hunyuan-moe hy_v3 jais2 jina-bert-v3 k2-horizon lfm2 "
+   "lfm2moe llada-moe minimax-m2 nemotron nomic-bert-moe olmoe openelm orion pangu-embedded plamo2 "
+   "qwen2 qwen2moe qwen3 qwen3moe rnd1 seed_oss spark2_5 starcoder2 talkie vllm-decision2 zaya1",
+   plain, Halves},
+  {"arcee arctic bailingmoe chameleon command-r deepseek ernie4_5 ernie4_5-moe granite_swa "
+   "granitemoe internlm2 llada maincoder moshi nanbeige neo-bert pockettts solar tiny-voca",
+   plain, Interleaved},
+  {"apertus exaone", plain, Halves, {.has_factors = true}},
+  {"baichuan", plain, Interleaved, {.base = 1e4, .block = blocks::baichuan}},
+  {"bitnet deepseek2-ocr deepseekocr gemma gptneox phi2 plamo", plain, Halves, {.base = 1e4}},
+  {"chatglm", plain, Interleaved, {.block = blocks::chatglm}},
+  {"deci llama-embed", plain, Interleaved, {.has_factors = true, .block = blocks::llama3}},
+  {"falcon", plain, Halves, {.block = blocks::falcon}},
+  {"gemma2", gemma2, Halves, {.base = 1e4}},
+  {"gpt-oss gptoss", gpt_oss, Halves, {.block = blocks::gpt_oss}},
+  {"granite granitehybrid", plain, Interleaved, {.block = blocks::granite}},
+  {"grok", plain, Halves, {.block = blocks::grok}},
+  {"llama", plain, Interleaved, {.has_factors = true, .block = blocks::llama}},
+  {"minicpm", plain, Interleaved,
+   {.base = 1e4, .base_holds_to = 4096, .has_factors = true, .block = blocks::minicpm}},
+  {"minimax-m3", minimax_m3, Halves},
+  {"mistral3", ministral3, Interleaved, {.block = blocks::mistral3}},
+  {"nomic-bert", plain, Halves, {.base = 1e3}},
+  {"olmo xverse", plain, Interleaved, {.base = 1e4, .base_holds_to = 16'384}},
+  {"phi3", plain, Halves, {.base = 1e4, .has_factors = true, .block = blocks::phi3}},
+  {"phimoe", plain, Halves, {.has_factors = true, .block = blocks::phimoe}},
+  {"qwen", plain, Halves, {.block = blocks::qwen1}},
+  {"stablelm", plain, Halves, {.base = 1e4, .base_holds_to = 4096}},
 
-    // Some layers have no attention.
-    {"clover_moe qwen3next", "qwen3_next"},
-    {"minimax-01", "minimax", {.pattern = "lllllllf"}},
-    {"zonos3", "qwen3_next", {.permuted = true}},
+  // Some layers have no attention.
+  {"clover_moe qwen3next", qwen3_next, Halves},
+  {"minimax-01", minimax, Halves, {.pattern = "lllllllf"}},
+  {"zonos3", qwen3_next, Interleaved},
 
-    // Some attention layers have no RoPE.
-    {"afmoe maion-coder maple", "afmoe"},
-    {"beam", "beam"},
-    {"cohere2", "cohere2"},
-    {"cohere2_moe cohere2moe", "cohere2_moe", {.block = blocks::cohere_moe}},
-    {"domynedge", "llama"},
-    {"exaone-moe", "exaone4"},
-    {"exaone4", "exaone4", {.has_factors = true}},
-    {"flint", "flint"},
-    {"granite_swa", "granite_swa", {.permuted = true}},
-    {"kolibri1 ricursive", "kolibri1"},
-    {"limite", "afmoe", {.permuted = true}},
-    {"llama4", "llama4_text", {.has_factors = true, .block = blocks::llama4}},
-    {"mllama", "llama", {.permuted = true, .has_factors = true, .block = blocks::mllama}},
-    {"muse-glimmer muse-spark", "muse_glimmer_text", {.permuted = true}},
-    {"smallthinker", "exaone4", {.pattern = "fsss"}},
-    {"smollm3", "smollm3", {.permuted = true, .block = blocks::smollm3}},
+  // Some attention layers have no RoPE.
+  {"afmoe maion-coder maple", afmoe, Halves},
+  {"beam", beam, Halves},
+  {"cohere2", cohere2, Interleaved},
+  {"cohere2_moe cohere2moe", cohere_moe, Interleaved, {.block = blocks::cohere_moe}},
+  {"exaone-moe", exaone4, Halves},
+  {"exaone4", exaone4, Halves, {.has_factors = true}},
+  {"flint", flint, Halves},
+  {"kolibri1 ricursive", kolibri, Halves},
+  {"limite", afmoe, Interleaved},
+  {"llama4", llama4, Interleaved, {.has_factors = true, .block = blocks::llama4}},
+  {"mllama", plain, Interleaved, {.has_factors = true, .block = blocks::mllama}},
+  {"muse-glimmer muse-spark", muse, Interleaved},
+  {"smallthinker", exaone4, Halves, {.pattern = "fsss"}},
+  {"smollm3", smollm3, Interleaved, {.block = blocks::smollm3}},
 
-    // Sliding layers have a RoPE of their own.
-    {"gemma-embedding", "gemma3_text", {.base = 1e6, .sliding_base = 1e4}},
-    {"gemma-embedding2", "embedding_gemma2_text", {.sliding_base = 1e4}},
-    {"gemma3", "gemma3_text", {.base = 1e6, .sliding_base = 1e4, .block = blocks::gemma3}},
-    {"gemma3n", "gemma3n_text", {.base = 1e6, .sliding_base = 1e4}},
-    {"gemma4 gemma4-assistant gemma4_mtp",
-     "gemma4_text",
-     {.base = 1e6, .sliding_base = 1e4, .block = blocks::gemma4}},
-    {"laguna", "olmo3", {.pattern = "fsss", .block = blocks::laguna}},
-    {"lfm3", "lfm3", {.has_factors = true, .block = blocks::lfm3}},
-    {"mellum olmo2 olmo3", "olmo3", {.block = blocks::states_attention_factor}},
-    {"mimo2", "mimo_v2_flash", {.sliding_base = 1e4}},
-    {"modern-bert", "modernbert", {.sliding_base = 1e4}},
-    {"plamo3", "gemma3_text", {.pattern = "sssssssf", .sliding_base = 1e4}},
-    {"step35", "step3p5", {.sliding_base = 1e4, .has_factors = true, .block = blocks::step35}},
+  // Sliding layers have a RoPE of their own.
+  {"gemma-embedding", gemma3, Halves, {.base = 1e6, .sliding_base = 1e4}},
+  {"gemma-embedding2", gemma_embed, Halves, {.sliding_base = 1e4}},
+  {"gemma3", gemma3, Halves, {.base = 1e6, .sliding_base = 1e4, .block = blocks::gemma3}},
+  {"gemma3n", gemma3n, Halves, {.base = 1e6, .sliding_base = 1e4}},
+  {"gemma4 gemma4-assistant gemma4_mtp", gemma4, Halves,
+   {.base = 1e6, .sliding_base = 1e4, .block = blocks::gemma4}},
+  {"laguna", olmo3, Halves, {.pattern = "fsss", .block = blocks::laguna}},
+  {"lfm3", lfm3, Halves, {.has_factors = true, .block = blocks::lfm3}},
+  {"mellum olmo2 olmo3", olmo3, Halves, {.block = blocks::states_attention_factor}},
+  {"mimo2", mimo, Halves, {.sliding_base = 1e4}},
+  {"modern-bert", modernbert, Halves, {.sliding_base = 1e4}},
+  {"plamo3", gemma3, Halves, {.pattern = "sssssssf", .sliding_base = 1e4}},
+  {"step35", step3, Halves, {.sliding_base = 1e4, .has_factors = true, .block = blocks::step35}},
 
-    // A rotary slice at the end of each head.
-    {"bailingmoe3", "deepseek_v3", {.block = blocks::bailing3}},
-    {"deepseek2", "deepseek_v3", {.block = blocks::deepseek2}},
-    {"deepseek32", "deepseek_v32"},
-    {"deepseek4 deepseek41", "deepseek_v4", {.block = blocks::deepseek4}},
-    {"dots3note", "dots3_note_text", {.sliding_base = 5e4}},
-    {"glm-dsa", "glm_moe_dsa"},
-    {"glm4moelite", "deepseek_v3", {.block = blocks::glm_lite}},
-    {"hy_v4", "hy_v4"},
-    {"minicpm3", "minicpm3", {.base = 1e4, .has_factors = true, .block = blocks::minicpm}},
-    {"mistral-large4", "hy_v4", {.has_factors = true, .block = blocks::mistral_large4}},
-    {"mistral4", "deepseek_v3", {.block = blocks::mistral4}},
-    {"openpangu", "deepseek_v32", {.permuted = true, .block = blocks::pangu}},
-    {"plm xing4_0", "deepseek_v3"},
+  // A rotary slice at the end of each head.
+  {"bailingmoe3", latent, Interleaved, {.block = blocks::bailing3}},
+  // Mistral Large 3 is stored under DeepSeek's architecture, with a query scale.
+  {"deepseek2", mistral4, Interleaved, {.block = blocks::only_yarn}},
+  {"deepseek32", deepseek32, Interleaved},
+  {"deepseek4 deepseek41", deepseek4, Interleaved, {.block = blocks::deepseek4}},
+  {"dots3note", dots3, Interleaved, {.sliding_base = 5e4}},
+  {"glm-dsa hy_v4", latent_dsa, Interleaved},
+  {"glm4moelite", latent, Interleaved, {.block = blocks::glm_lite}},
+  {"minicpm3", latent, Halves, {.base = 1e4, .has_factors = true, .block = blocks::minicpm}},
+  {"mistral-large4", latent_dsa, Interleaved,
+   {.has_factors = true, .block = blocks::mistral_large4}},
+  {"mistral4", mistral4, Interleaved, {.block = blocks::mistral4}},
+  {"openpangu", deepseek32, Halves, {.block = blocks::pangu}},
+  {"plm xing4_0", latent, Interleaved},
 
-    // Several position axes.
-    {"clef qwen35 qwen35moe", "qwen3_5_text"},
-    {"glm4", "glm4", {.block = blocks::glm4}},
-    {"glm4moe", "glm4_moe", {.block = blocks::glm4}},
-    {"glmocr paddleocr qwen25vl qwen2vl", "qwen2_vl_text"},
-    {"qwen3tts qwen3vl qwen3vlmoe", "qwen3_vl_text"},
-    {"qwen4exp", "qwen4_exp_text"},
+  // Several position axes.
+  {"clef qwen35 qwen35moe", qwen3_5, Halves},
+  {"glm4", plain, Interleaved, {.block = blocks::glm4}},
+  {"glm4moe", plain, Halves, {.block = blocks::glm4}},
+  {"glmocr paddleocr qwen25vl qwen2vl", qwen2_vl, Halves},
+  {"qwen3tts qwen3vl qwen3vlmoe", qwen3_vl, Halves},
+  {"qwen4exp", qwen4, Halves},
 
-    // No RoPE.
-    {"bert", "bert", {.block = blocks::bert}},
-    {"bloom jais jina-bert-v2 refact", "bloom"},
-    {"gpt2 starcoder", "bert"},
-    {"mpt", "mpt", {.block = blocks::mpt}},
-    {"t5", "t5"},
-    {"t5encoder", "t5", {.block = blocks::t5_encoder}},
-    {"arwkv7 glm5-next jamba kimi-k3 kimi-k31 kimi-linear mamba mamba2 metis16 nemotron_h "
-     "nemotron_h_moe nemotron_h_omni rwkv6 rwkv6qwen2 rwkv7",
-     "mamba"},
+  // No RoPE.
+  {.names = "bert", .family = bert, .traits = {.block = blocks::bert}},
+  {"bloom jais jina-bert-v2 refact", alibi},
+  {"gpt2 starcoder", bert},
+  {.names = "mpt", .family = alibi, .traits = {.block = blocks::mpt}},
+  {"t5", t5},
+  {"t5encoder", t5_encoder},
+  {"arwkv7 glm5-next jamba kimi-k3 kimi-k31 kimi-linear mamba mamba2 metis16 nemotron_h "
+   "nemotron_h_moe nemotron_h_omni rwkv6 rwkv6qwen2 rwkv7", no_positions},
 };
+// clang-format on
 
 inline constexpr Unsupported refused_architectures[] = {
     {"clip", "is an image or audio tower (an mmproj file); open the language model's file"},

@@ -2,9 +2,7 @@
 #pragma once
 
 #include <algorithm>
-#include <cctype>
 #include <cmath>
-#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -13,7 +11,6 @@
 #include <utility>
 #include <vector>
 
-#include "posenc/detail/models/assembly.hpp"
 #include "posenc/detail/models/gguf/architectures.hpp"
 
 namespace posenc::detail::models::gguf {
@@ -23,35 +20,36 @@ inline constexpr const char* state_the_scaling =
 
 /// The length before any scaling. llama.cpp takes context_length for it, which is often longer.
 inline std::int64_t trained_length(ModelFile& file) {
-  const Value written = file["rope.scaling.original_context_length"];
+  const Field written = file["rope.scaling.original_context_length"];
   if (!written) written.fail({"is missing", state_the_scaling});
-  return written.whole(1);
+  return written.count();
 }
 
 /// Empty if the file lacks the tensor. It may be padded to the width of a whole head.
-inline std::vector<double> factors_of(ModelFile& file, const char* name, Index pairs) {
-  const auto found = file.tensors.factors.find(name);
-  if (found == file.tensors.factors.end()) return {};
-  const std::vector<double>& stored = found->second;
+POSENC_DETAIL_COLD inline std::vector<double> factors_of(ModelFile& file, const Factors& tensor,
+                                                         Index pairs) {
+  if (!tensor) return {};
+  const std::vector<double>& stored = tensor.divisors;
   if (std::ssize(stored) != pairs &&
       std::ssize(stored) != (std::max<Index>)(pairs, file.head_dim() / 2)) {
-    file.origin.fail({"the tensor ", name, " must hold a factor for each of the ", pairs,
+    file.origin.fail({"the tensor ", tensor.name, " must hold a factor for each of the ", pairs,
                       " pairs, got ", stored.size()});
   }
   return {stored.begin(), stored.begin() + pairs};
 }
 
 inline LongRopeScaling read_longrope(ModelFile& file, Index pairs) {
-  for (const char* name : {short_factors, long_factors}) {
-    if (file.tensors.factors.contains(name)) continue;
-    file.origin.fail({"LongRoPE needs the tensor ", name, ", which is missing", state_the_scaling});
+  for (const Factors* tensor : {&file.tensors.short_factors, &file.tensors.long_factors}) {
+    if (*tensor) continue;
+    file.origin.fail(
+        {"LongRoPE needs the tensor ", tensor->name, ", which is missing", state_the_scaling});
   }
   const std::int64_t trained = trained_length(file);
-  LongRopeScaling rope{.short_factors = factors_of(file, short_factors, pairs),
-                       .long_factors = factors_of(file, long_factors, pairs),
+  LongRopeScaling rope{.short_factors = factors_of(file, file.tensors.short_factors, pairs),
+                       .long_factors = factors_of(file, file.tensors.long_factors, pairs),
                        .trained_length = trained,
                        .factor = file["context_length"].positive() / static_cast<double>(trained)};
-  if (const Value magnitude = file["rope.scaling.attn_factor"]) {
+  if (const Field magnitude = file["rope.scaling.attn_factor"]) {
     rope.attention_factor = magnitude.positive();
   }
   return rope;
@@ -60,7 +58,7 @@ inline LongRopeScaling read_longrope(ModelFile& file, Index pairs) {
 /// llama.cpp's converter stores two config keys under this name: attention_factor, which replaces
 /// YaRN's magnitude, and attn_factor, which multiplies it. Only three cases tell them apart.
 inline double yarn_attention_factor(ModelFile& file, double usual) {
-  const Value written = file["rope.scaling.yarn_attn_factor"];
+  const Field written = file["rope.scaling.yarn_attn_factor"];
   const double value = written.positive();
   const auto is = [&](double other) { return std::abs(value - other) < 1e-4; };
   if (is(usual)) return value;  // The config spells the usual magnitude out.
@@ -72,13 +70,13 @@ inline double yarn_attention_factor(ModelFile& file, double usual) {
 }
 
 inline YarnScaling read_yarn(ModelFile& file, double factor) {
-  const Value truncate = file["rope.scaling.yarn_truncate"];
+  const Field truncate = file["rope.scaling.yarn_truncate"];
   YarnScaling yarn{.factor = factor,
                    .trained_length = trained_length(file),
                    .beta_fast = file["rope.scaling.yarn_beta_fast"].number_or(32),
                    .beta_slow = file["rope.scaling.yarn_beta_slow"].number_or(1),
                    .truncate = !truncate || truncate.flag()};
-  file["rope.scaling.yarn_ext_factor"].expect_if_present(1);
+  expect_if_present(file["rope.scaling.yarn_ext_factor"], 1);
   const double mscale = file.stated("rope.scaling.mscale");
   const double all_dim = file.stated("rope.scaling.mscale_all_dim");
   if (file.family.head_part == HeadPart::Latent) {
@@ -88,7 +86,7 @@ inline YarnScaling read_yarn(ModelFile& file, double factor) {
     yarn.attention_factor = yarn_magnitude(factor, mscale) / yarn_magnitude(factor, all_dim);
   }
   if (file.family.yarn_keeps_magnitude) yarn.attention_factor = 1.0;
-  if (const Value stated = file["rope.scaling.attention_factor"]) {
+  if (const Field stated = file["rope.scaling.attention_factor"]) {
     yarn.attention_factor = stated.positive();
   } else if (file["rope.scaling.yarn_attn_factor"]) {
     yarn.attention_factor =
@@ -99,17 +97,16 @@ inline YarnScaling read_yarn(ModelFile& file, double factor) {
 
 /// The scaling that the keys and LongRoPE's tensors give.
 inline Scaling read_scaling(ModelFile& file, Index pairs) {
-  const Value written = file["rope.scaling.type"];
-  const std::string type = written ? written.text() : "linear";
-  if (!has_word("default none linear yarn longrope", ' ', type)) {
+  const Field written = file["rope.scaling.type"];
+  const std::string_view type = written ? written.text() : "linear";
+  if (!has_word("default none linear yarn longrope", type)) {
     written.fail(
         {"must be none, linear, yarn or longrope, got ", in_quotes(type), state_the_scaling});
   }
-  if (type == "longrope" || file.tensors.factors.contains(short_factors) ||
-      file.tensors.factors.contains(long_factors)) {
+  if (type == "longrope" || file.tensors.short_factors || file.tensors.long_factors) {
     return read_longrope(file, pairs);
   }
-  const Value stretch = file["rope.scaling.factor"];
+  const Field stretch = file["rope.scaling.factor"];
   const double old_stretch = file.stated("rope.scale_linear");
   const double factor = stretch.number_or(old_stretch == 0 ? 1 : old_stretch);
   if (type == "yarn") return read_yarn(file, factor);
@@ -135,8 +132,7 @@ inline void add_factors(ModelFile& file, Rotary& rotary, std::vector<double> div
   if (frequencies.softmax_scale_factor != 1 || frequencies.max_length) {
     file.origin.fail(
         {"a scaling that depends on the length or scales the softmax cannot be "
-         "combined with ",
-         rope_freqs, " or rope.scaling.attn_factor"});
+         "combined with rope_freqs.weight or rope.scaling.attn_factor"});
   }
   for (std::size_t pair = 0; pair < divisors.size(); ++pair) {
     double& frequency = frequencies.per_pair[pair];
@@ -149,37 +145,25 @@ inline void add_factors(ModelFile& file, Rotary& rotary, std::vector<double> div
 inline void add_scaling(ModelFile& file, Rotary& rotary, Index pairs) {
   rotary.options.scaling = file.scaling ? *file.scaling : read_scaling(file, pairs);
   if (file.scaling ? file.factors_are_scaling : rotary.options.scaling.name() == "longrope") return;
-  const Value magnitude = file["rope.scaling.attn_factor"];
-  add_factors(file, rotary, factors_of(file, rope_freqs, pairs),
+  const Field magnitude = file["rope.scaling.attn_factor"];
+  add_factors(file, rotary, factors_of(file, file.tensors.rope_freqs, pairs),
               magnitude && !file.scaling ? magnitude.positive() : 1.0);
 }
 
-inline Axes read_axes(ModelFile& file, Index pairs) {
-  const AxisLayout layout = file.family.layout;
-  const Value written = file["rope.dimension_sections"];
-  const auto& usual = file.family.sections;
-  std::vector<int> sections =
-      written ? written.list(3, 4) : std::vector(usual.begin(), usual.end());
-  if (sections.size() == 4 && sections[3] == 0) sections.pop_back();
-  check_section_total(written, sections, pairs);
-  if (layout == AxisLayout::Blocked) return Axes::blocked(sections);
-  if (sections.size() == 4) written.fail({"must end in 0, since three axes take turns"});
+inline Axes read_file_axes(ModelFile& file, Index pairs) {
+  AxisLayout layout = file.family.layout;
   if (layout == AxisLayout::Alternating) {
-    const Value takes_turns = file["rope.mrope_interleaved"];
-    return !takes_turns || takes_turns.flag() ? Axes::alternating(sections)
-                                              : Axes::blocked(sections);
+    const Field takes_turns = file["rope.mrope_interleaved"];
+    if (takes_turns && !takes_turns.flag()) layout = AxisLayout::Blocked;
   }
-  // Rows and columns take turns, and time has the rest.
-  if (sections[1] != sections[2]) written.fail({"must give rows and columns as many pairs each"});
-  std::vector<int> axes(static_cast<std::size_t>(pairs), 0);
-  std::generate_n(axes.begin(), 2 * sections[1], [pair = 0]() mutable { return 1 + pair++ % 2; });
-  return Axes::of_pairs(axes);
+  return read_axes(layout, file["rope.dimension_sections"], file.family.sections, pairs,
+                   /*may_have_four=*/true);
 }
 
-inline double read_base(ModelFile& file, const std::string& suffix) {
-  const Value written = file.own("rope.freq_base", suffix);
-  const bool is_own = !suffix.empty() && written &&
-                      (file["rope.freq_base_swa"] || !file.family.scales(sliding_attention));
+inline double read_base(ModelFile& file, bool slides) {
+  const Field written = file.own("rope.freq_base", slides);
+  const bool is_own =
+      slides && written && (file["rope.freq_base_swa"] || !file.family.scales(sliding_attention));
   if (file.base && !is_own) return *file.base;
   if (written) return written.positive();
   written.fail(
@@ -189,33 +173,31 @@ inline double read_base(ModelFile& file, const std::string& suffix) {
 
 /// A full or a sliding layer, whose RoPE joins the model's.
 inline Layer read_rotating_layer(ModelFile& file, bool slides, Description& model) {
-  const std::string suffix = slides ? "_swa" : "";
-  const Index head = file.head_dim(suffix);
-  const Value width = file.own("rope.dimension_count", suffix);
-  const double share = file.own("rope.partial_rotary_factor", suffix).number_or(1);
+  const Index head = file.head_dim(slides);
+  const Field width = file.own("rope.dimension_count", slides);
+  const double share = file.own("rope.partial_rotary_factor", slides).number_or(1);
   const Index rotated =
-      width ? width.size(2)
+      width ? width.width()
             : static_cast<Index>(std::clamp(share, 0.0, 2.0) * static_cast<double>(head));
-  if (rotated < 2 || rotated > head || rotated % 2 != 0) {
-    width.fail({width ? "" : "is missing, which ", "leaves ", rotated, " of ", head,
-                " channels to rotate, but that must be an even number from 2 to the head's width"});
-  }
+  check_rotary_dim(width, rotated, head);
   const HeadPart part = file.family.head_part;
   const Index leading = part == HeadPart::Whole ? 0 : head - rotated;
   Rotary rotary{.head_dim = head - leading,
                 .pairing = file.pairing,
-                .options = {.base = read_base(file, suffix), .rotary_dim = rotated}};
+                .options = {.base = read_base(file, slides), .rotary_dim = rotated}};
   if (!slides || file.family.scales(sliding_attention)) add_scaling(file, rotary, rotated / 2);
-  if (file.family.layout != AxisLayout::OneAxis) rotary.options.axes = read_axes(file, rotated / 2);
+  if (file.family.layout != AxisLayout::OneAxis)
+    rotary.options.axes = read_file_axes(file, rotated / 2);
   Layer layer = rotating_layer(model, file.origin, std::move(rotary), leading);
-  const Value rank = file.own("attention.kv_lora_rank", suffix);
-  if (rank && part != HeadPart::Whole && part != HeadPart::Tail) layer.latent_rank = rank.size(0);
+  const Field rank = file.own("attention.kv_lora_rank", slides);
+  if (rank && part != HeadPart::Whole && part != HeadPart::Tail)
+    layer.latent_rank = rank.width(0, 0);
   return layer;
 }
 
 inline void add_rotating_layers(ModelFile& file, Description& model) {
-  const Value kv_heads = file["attention.head_count_kv"];
-  if (file.family.pattern.has('l') && !kv_heads.is_array) {
+  const Field kv_heads = file["attention.head_count_kv"];
+  if (file.family.pattern.has('l') && !kv_heads.holds(Kind::List)) {
     file.supply("attention.recurrent_layers",
                 file.layers_of(linear_attention, file["full_attention_interval"]));
   }
@@ -243,30 +225,28 @@ inline void add_rotating_layers(ModelFile& file, Description& model) {
 inline QueryScale read_query_scale(ModelFile& file) {
   QueryScale scale = file.family.query_scale;
   if (scale.kind == QueryScale::Kind::None) return {};
-  const Value strength = file["attention.temperature_scale"];
-  const Value length = file["attention.temperature_length"];
+  const Field strength = file["attention.temperature_scale"];
+  const Field length = file["attention.temperature_length"];
   if (strength) scale.strength = strength.not_negative();
   if (scale.strength == 0 && scale.kind != QueryScale::Kind::LogN) return {};
   if (length) {
-    scale.length = length.whole(1);
+    scale.length = length.count();
   } else if (scale.length == 1) {  // The family has no length of its own.
-    scale.length = file["rope.scaling.original_context_length"].whole(1);
+    scale.length = file["rope.scaling.original_context_length"].count();
   }
   return scale;
 }
 
 inline void add_tables(ModelFile& file, const Family& family, Description& model) {
   if (family.bias == Bias::Alibi) {
-    const Value written = file["attention.max_alibi_bias"];
+    const Field written = file["attention.max_alibi_bias"];
     const double max_bias = written ? written.not_negative() : 8.0;
     if (max_bias > 0) model.alibi = {.heads = file.heads(), .options = {.max_bias = max_bias}};
   } else if (family.bias != Bias::None) {
     // The file does not hold T5's maximum distance, which is 128 in every published model.
-    add_t5_table(model, file.origin,
-                 {.buckets = file["attention.relative_buckets_count"].size(),
+    add_t5_table(model, file.origin, family.bias,
+                 {.buckets = file["attention.relative_buckets_count"].width(0, 1),
                   .heads = file.heads(),
-                  .direction = family.bias == Bias::T5Decoder ? T5Direction::Causal
-                                                              : T5Direction::Bidirectional,
                   .per_layer = file.tensors.has_bias_per_layer});
   }
   const std::uint64_t rows = file.tensors.table_rows;
@@ -276,8 +256,9 @@ inline void add_tables(ModelFile& file, const Family& family, Description& model
         {"the tensor position_embd.weight has ", rows, " rows, but the limit is ", max_table_rows});
   }
   model.learned = {
-      .rows = rows > 0 ? static_cast<Index>(rows) : file["context_length"].size(1, max_table_rows),
-      .dim = file["embedding_length"].size(),
+      .rows = rows > 0 ? static_cast<Index>(rows)
+                       : static_cast<Index>(file["context_length"].whole(1, max_table_rows)),
+      .dim = file["embedding_length"].width(0, 1),
       .options = {.row_offset = family.table.reserved_rows}};
 }
 
@@ -289,15 +270,15 @@ inline bool bears_on_positions(const ModelFile& file, std::string name) {
                "rope.scaling.finetuned rope.scaling.original_context_length rope.scaling.type "
                "rope.scaling.yarn_beta_fast rope.scaling.yarn_beta_slow "
                "rope.scaling.yarn_ext_factor rope.scaling.yarn_log_multiplier",
-               ' ', name) ||
+               name) ||
       (file.scaling && (name.starts_with("rope.scaling.") || name == "rope.scale_linear"))) {
     return false;
   }
   for (char& letter : name) {
-    const auto code = static_cast<unsigned char>(letter);
-    letter = std::isalpha(code) != 0 ? static_cast<char>(std::tolower(code)) : ' ';
+    letter = lower_case(letter);
+    if (letter < 'a' || letter > 'z') letter = ' ';
   }
-  const auto has = [&](const char* word) { return has_word(name, ' ', word); };
+  const auto has = [&](const char* word) { return has_word(name, word); };
   // Ollama keeps a model's towers in the same file.
   if (has("vision") || has("audio")) return false;
   return has("rope") || has("mrope") || has("rotary") || has("yarn") || has("alibi") ||
@@ -306,69 +287,73 @@ inline bool bears_on_positions(const ModelFile& file, std::string name) {
 
 inline void add_unread_keys(ModelFile& file, Description& model) {
   // This only says where llama.cpp's own batches keep each axis.
-  file.set("rope.section_order", {});
+  file.remove("rope.section_order");
   constexpr int most = 64;
   int count = 0;
   for (const auto& [name, value] : file.values) {
-    if (value.was_read || !bears_on_positions(file, name)) continue;
+    if (value->was_read || !bears_on_positions(file, name)) continue;
     if (++count > most)
       file[name].fail({"is one of more than ", most, " unknown keys on positions"});
-    model.unapplied.push_back(
-        {shown_name(value.key), "posenc does not apply it for this architecture."});
+    report(model, value->path(), {"posenc does not apply it for this architecture."});
   }
 }
 
-inline const Architecture& find_architecture(Metadata& keys) {
-  const Value type = keys["general.type"];
-  if (type.words == "adapter" || keys["adapter.type"]) {
+inline const Architecture& find_architecture(const Metadata& keys) {
+  const Field type = keys["general.type"];
+  if (type.is_word("adapter") || keys["adapter.type"]) {
     keys.origin.fail({"this is a LoRA adapter, which leaves positions alone; open its base model"});
   }
-  if (type.words == "imatrix") keys.origin.fail({"this is an importance matrix, not a model"});
-  const Value written = keys["general.architecture"];
-  const std::string name = written.text();
-  for (const Architecture& architecture : architectures) {
-    if (has_word(architecture.names, ' ', name)) return architecture;
-  }
-  const std::string_view reason = reason_in(refused_architectures, name);
-  written.fail(
-      {in_quotes(name), " ",
-       reason.empty() ? "is unknown, and a GGUF file does not say how channels pair" : reason});
+  if (type.is_word("imatrix")) keys.origin.fail({"this is an importance matrix, not a model"});
+  const Field written = keys["general.architecture"];
+  if (const Architecture* row = find_row(architectures, written.text())) return *row;
+  const Unsupported* refused = find_row(refused_architectures, written.text());
+  written.fail({written.shown(), " ",
+                refused != nullptr ? refused->reason
+                                   : "is unknown, and a GGUF file does not say how channels pair"});
 }
 
-/// Takes the architecture's keys, under the names that are read.
-inline void take_keys(ModelFile& file, const Metadata& all) {
-  for (const auto& [key, value] : all.values) {
+/// Whether two values hold the same numbers. Sections may end in a 0.
+inline bool agree(const Value& a, const Value& b) {
+  const auto at = [](const Value& list, std::size_t i) {
+    return i < list.children.size() ? list.children[i]->number : 0.0;
+  };
+  for (std::size_t i = 0; i < (std::max)(a.children.size(), b.children.size()); ++i) {
+    if (at(a, i) != at(b, i)) return false;
+  }
+  return a.number == b.number;
+}
+
+/// Keeps the architecture's keys, under the names that are read.
+POSENC_DETAIL_COLD inline void take_keys(ModelFile& file) {
+  const std::string start = joined({file.prefix, "."});
+  for (const auto& [key, value] : std::exchange(file.values, {})) {
     // A key that lacks the prefix is never read, but may have to be reported.
-    if (key.starts_with("rope")) file.values.emplace(" " + key, value);
-    if (key.starts_with(file.prefix)) file.values.emplace(key.substr(file.prefix.size()), value);
+    if (key.starts_with("rope")) file.set(joined({" ", key}), {file.origin, *value});
+    if (key.starts_with(start))
+      file.set(std::string_view(key).substr(start.size()), {file.origin, *value});
   }
-  const auto is_zero = [](double number) { return number == 0; };
   for (const auto& [spelling, name] : spellings) {
-    const auto found = file.values.find(spelling);
-    if (found == file.values.end()) continue;
-    // If the two names disagree, the other spelling stays unread. Sections may end in a 0.
-    const std::vector<double>& other = found->second.numbers;
-    const std::vector<double>& kept =
-        file.values.try_emplace(name, found->second).first->second.numbers;
-    const auto ends = std::mismatch(other.begin(), other.end(), kept.begin(), kept.end());
-    if (std::all_of(ends.first, other.end(), is_zero) &&
-        std::all_of(ends.second, kept.end(), is_zero)) {
-      file.values.erase(found);
-    }
+    if (!file.has(spelling)) continue;
+    const Value& other = *file.values[spelling];
+    file.supply(name, Field(file.origin, other));
+    // If the two names disagree, the other spelling stays unread.
+    if (agree(other, *file.values[name])) file.remove(spelling);
   }
-  for (const char* name : blank_when_unknown) {
-    const auto found = file.values.find(name);
-    if (found != file.values.end() && found->second.is_blank()) file.values.erase(found);
+  for (Words names = blank_when_unknown; !names.empty();) {
+    const auto found = file.values.find(take_word(names));
+    if (found == file.values.end()) continue;
+    const Value& value = *found->second;
+    const bool is_faulty = value.kind == Kind::NotFinite || value.kind == Kind::Repeated;
+    if (!is_faulty && value.number == 0 && value.text.empty() && value.children.empty())
+      file.values.erase(found);
   }
 }
 
 /// Fills in what the architecture gives away.
 inline void apply_row(ModelFile& file, const Architecture& row) {
   const Traits& traits = row.traits;
-  const ModelType& type = *find_model_type(row.model_type);
-  file.family = type.family;
-  const bool halves = (type.pairing == Pairing::Halves) != traits.permuted;
-  file.pairing = halves ? Pairing::Halves : Pairing::Interleaved;
+  file.family = row.family;
+  file.pairing = row.pairing;
   if (!traits.pattern.empty()) file.family.pattern = {traits.pattern};
   if (traits.block != nullptr) traits.block(file);
 
@@ -380,35 +365,33 @@ inline void apply_row(ModelFile& file, const Architecture& row) {
   // A scaling in tensors stretches a context of 4,096 or more, and a vocabulary marks a real model.
   if (traits.has_factors && file.tensors.is_empty && (file.vocabulary > 0 || length > 4096)) {
     file.lacks_scaling(
-        rope_freqs, "The file has no tensors, which would hold any Llama 3 or LongRoPE scaling.");
+        file.tensors.rope_freqs.name,
+        "The file has no tensors, which would hold any Llama 3 or LongRoPE scaling.");
   }
 }
 
-/// `base` and `scaling` replace the file's.
-inline Description read_description(Metadata keys, Tensors tensors, std::optional<double> base = {},
-                                    std::optional<Scaling> scaling = {}) {
-  const Architecture& architecture = find_architecture(keys);
-  Description model{.type = keys["general.architecture"].text()};
-  const bool is_overridden = base || scaling;
-  ModelFile file{{.origin = keys.origin, .prefix = model.type + "."}};
-  file.tensors = std::move(tensors);
-  file.base = base;
-  file.scaling = std::move(scaling);
-  if (const Value tokens = keys["tokenizer.ggml.tokens"]) file.vocabulary = tokens.count;
-  take_keys(file, keys);
+POSENC_DETAIL_COLD inline Description read_description(ModelFile& file) {
+  const Architecture& architecture = find_architecture(file);
+  const bool is_overridden = file.base || file.scaling;
+  if (const Field tokens = file["tokenizer.ggml.tokens"]) file.vocabulary = tokens.value()->number;
+  file.prefix = std::string(file["general.architecture"].text());
+  take_keys(file);
+  Description& model = file.model;
+  add_notes(model, architecture.family);
   apply_row(file, architecture);
 
-  model.layers.resize(file.layers());
+  model.type = file.prefix;
+  model.layers = std::vector<Layer>(file.layers());
   if (file.family.rotating != Rotating::None) {
     add_rotating_layers(file, model);
     scale_queries(model, read_query_scale(file));
   } else {
     if (file.family.encoder != nullptr) {
-      Description encoder = model;
+      Description encoder{.type = model.type, .layers = std::vector<Layer>(file.layers())};
       add_tables(file, *file.family.encoder, encoder);
-      model.encoder = std::make_shared<Description>(std::move(encoder));
-      if (const Value own = file["decoder_block_count"]) {
-        model.layers.resize(static_cast<std::size_t>(own.size(1, max_layers)));
+      model.encoder = std::make_shared<const Description>(std::move(encoder));
+      if (const Field own = file["decoder_block_count"]) {
+        model.layers = std::vector<Layer>(layer_count_in(own));
       }
     }
     add_tables(file, file.family, model);
@@ -416,10 +399,8 @@ inline Description read_description(Metadata keys, Tensors tensors, std::optiona
   if (is_overridden && model.ropes.empty()) {
     file.origin.fail({"the model has no RoPE, so it takes no .base or .scaling"});
   }
-  add_notes(model, file.family);
-  model.unapplied.insert(model.unapplied.end(), file.unapplied.begin(), file.unapplied.end());
   add_unread_keys(file, model);
-  return model;
+  return std::move(model);
 }
 
 }  // namespace posenc::detail::models::gguf

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cstddef>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,9 +10,28 @@
 
 namespace posenc::detail::models::hf {
 
-/// Whether a word of the key starts with one of the stems, which are separated by spaces. The key
-/// may be in any case, with any separator or in camelCase. A stem that ends in _ is a whole word.
-inline bool mentions(std::string_view key, std::string_view stems) {
+/// Whether two names differ only in their case and their separators, as ropeTheta and rope_theta
+/// do.
+POSENC_DETAIL_NOINLINE inline bool same_letters(std::string_view a, std::string_view b) {
+  for (std::size_t i = 0, j = 0;; ++i, ++j) {
+    i = a.find_first_not_of("_-. ", i);
+    j = b.find_first_not_of("_-. ", j);
+    if (i == std::string_view::npos || j == std::string_view::npos) return i == j;
+    if (lower_case(a[i]) != lower_case(b[j])) return false;
+  }
+}
+
+/// The one of these names that differs from the key only so, or else "".
+POSENC_DETAIL_NOINLINE inline std::string_view find_spelling(Words names, std::string_view key) {
+  while (!names.empty()) {
+    if (const std::string_view name = take_word(names); same_letters(name, key)) return name;
+  }
+  return "";
+}
+
+/// Whether a word of the key starts with one of the stems. The key may be in any case, with any
+/// separator or in camelCase. A stem that ends in _ is a whole word.
+POSENC_DETAIL_NOINLINE inline bool mentions(std::string_view key, Words stems) {
   const auto is_lower = [](char c) { return c >= 'a' && c <= 'z'; };
   // No real key is longer, and the work stays small for those that are.
   key = key.substr(0, 256);
@@ -21,14 +39,15 @@ inline bool mentions(std::string_view key, std::string_view stems) {
   for (std::size_t at = 0; at < key.size(); ++at) {
     if (const char c = lower_case(key[at]); is_lower(c)) plain[at] = c;
   }
-  return any_word(stems, ' ', [&](std::string_view stem) {
+  while (!stems.empty()) {
+    const std::string_view stem = take_word(stems);
     for (auto at = plain.find(stem); at != std::string::npos; at = plain.find(stem, at + 1)) {
       if (at == 0 || plain[at - 1] == '_' || (is_lower(key[at - 1]) && !is_lower(key[at]))) {
         return true;
       }
     }
-    return false;
-  });
+  }
+  return false;
 }
 
 class PositionKeys {
@@ -36,14 +55,14 @@ class PositionKeys {
   PositionKeys(const Scope& scope, Description& model) : scope_(scope), model_(model) {}
 
   /// Call it after all else has been read, since it goes by which keys have been looked up.
-  void report() {
+  POSENC_DETAIL_COLD void report_all() {
     scan(scope_.object, Level::Own, 3);
     // Around a text encoder with a table, such keys are those of a detector or the like.
     for (const Field& wrapper : scope_.outer) {
       if (has_rope()) scan(wrapper, Level::Outer, 0);
     }
-    if (!is_cut_short_) return;
-    model_.unapplied.push_back({"more keys", "The config has too many such keys to list them."});
+    if (is_cut_short_)
+      report(model_, "more keys", {"The config has too many such keys to list them."});
   }
 
  private:
@@ -51,31 +70,28 @@ class PositionKeys {
 
   static constexpr std::size_t max_entries = 32;
   static constexpr std::size_t max_checks = 1024;  ///< Each looks through all the RoPE blocks.
-  static constexpr std::string_view base_keys = "rope_theta rotary_emb_base";
-  static constexpr std::string_view width_keys =
+  static constexpr Words base_keys = "rope_theta rotary_emb_base";
+  static constexpr Words width_keys =
       "partial_rotary_factor qk_rope_head_dim rotary_dim rotary_pct";
-  static constexpr std::string_view block_keys = "rope_parameters rope_scaling";
-  static constexpr std::string_view other_parts =
-      "audio image vision visual vit_ speech mtp_ label quant";
+  static constexpr Words block_keys = "rope_parameters rope_scaling";
+  static constexpr Words other_parts = "audio image vision visual vit_ speech mtp_ label quant";
 
   /// Whether a key is one of these names, however it is cased and separated.
-  static bool is(std::string_view key, std::string_view names) {
-    return any_word(names, ' ', [&](std::string_view name) { return same_letters(name, key); });
-  }
+  static bool is(std::string_view key, Words names) { return !find_spelling(names, key).empty(); }
 
   static bool is_usual(std::string_view key) {
     return is(key, base_keys) || is(key, width_keys) || is(key, block_keys);
   }
 
   static bool bears_on_position(std::string_view key) {
-    constexpr std::string_view sizes =
+    constexpr Words sizes =
         "head_dim layer_types max_position_embeddings original_max_position_embeddings";
     return mentions(key, "rope rotary mrope xdrope alibi yarn logn_ nope_ ntk_ xpos_") ||
            is(key,
               "attn_temperature_len dual_chunk_attention_config llama_4_scaling pos_emb "
               "use_pos_enc "
               "position_embedding_type position_embeddings_type position_encoding_type") ||
-           (is(key, sizes) && !has_word(sizes, ' ', key));
+           (is(key, sizes) && !has_word(sizes, key));
   }
 
   void scan(const Field& object, Level level, int depth) {
@@ -83,20 +99,21 @@ class PositionKeys {
       if (is_cut_short_) return;
       if (!bears_on_position(key) || mentions(key, other_parts)) continue;
       const Field value = object.peek(key);
-      if (value && !value.was_read() && !restates(object, value)) add(value, level);
+      if (value && !value.value()->was_read && !restates(object, value)) add(value, level);
     }
     if (depth == 0) return;
-    for (const std::string_view key : object.keys(/*of_objects=*/true)) {
+    for (const std::string_view key : object.keys(/*objects=*/true)) {
       if (bears_on_position(key) || mentions(key, other_parts)) continue;
       const Field inner = object.peek(key);
-      if (!inner.was_read() && !is_another_model(inner)) scan(inner, Level::Nested, depth - 1);
+      if (!inner || inner.value()->was_read || is_another_model(inner)) continue;
+      scan(inner, Level::Nested, depth - 1);
     }
   }
 
   static bool is_another_model(const Field& object) {
     const auto keys = object.keys();
     return std::any_of(keys.begin(), keys.end(), [](std::string_view key) {
-      return has_word("model_type hidden_size num_hidden_layers num_layers depth", ' ', key);
+      return has_word("model_type hidden_size num_hidden_layers num_layers depth", key);
     });
   }
 
@@ -107,20 +124,22 @@ class PositionKeys {
         mentions(key, "rope rotary alibi ntk_ logn_ position_")) {
       value.refuse({"and its meaning for this model type is unknown"});
     }
-    const std::string& inner = scope_.object.path();
-    if (level == Level::Outer && is(key, block_keys) && value.is_object() && value["factor"] &&
+    const std::string inner = scope_.object.path();
+    if (level == Level::Outer && is(key, block_keys) && value.holds(Kind::Object) &&
+        value["factor"] &&
         !any_rope([](const Rotary& r) { return r.options.scaling.name() != "none"; })) {
       value.fail({"does not reach ", inner, ", which is unscaled; move it there"});
     }
     is_cut_short_ = model_.unapplied.size() >= max_entries || checks_ > max_checks;
     if (is_cut_short_) return;
-    std::string effect = "It is " + value.shown() + ", and posenc does not apply it";
-    if (level == Level::Outer) effect += ", since it stands outside " + inner;
-    if (is(key, base_keys) && has_rope()) {
-      effect +=
-          joined({". The base is ", model_.ropes.back().options.base, " unless you set .base"});
-    }
-    model_.unapplied.push_back({value.path(), effect + "."});
+    const std::string place =
+        level == Level::Outer ? joined({", since it stands outside ", inner}) : "";
+    const std::string base =
+        is(key, base_keys) && has_rope()
+            ? joined({" The base is ", model_.ropes.back().options.base, " unless you set .base."})
+            : "";
+    report(model_, value.path(),
+           {"It is ", value.shown(), ", and posenc does not apply it", place, ".", base});
   }
 
   [[nodiscard]] bool has_rope() const { return !model_.ropes.empty(); }
@@ -135,17 +154,20 @@ class PositionKeys {
     std::vector<Field> objects{scope_.object};
     for (const char* name : {"rope_scaling", "rope_parameters"}) {
       const Field block = scope_.object.peek(name);
-      if (!block.is_object() || !has_rope()) continue;
+      if (!block.holds(Kind::Object) || !has_rope()) continue;
       objects.push_back(block);
-      for (const auto key : block.keys(/*of_objects=*/true)) objects.push_back(block.peek(key));
+      for (const auto key : block.keys(/*objects=*/true)) objects.push_back(block.peek(key));
     }
     return objects;
   }
 
   /// Whether the stack's own keys say the same under this key.
-  [[nodiscard]] bool is_repeated(const Field& value, std::string_view key) const {
-    return std::any_of(own_objects_.begin(), own_objects_.end(),
-                       [&](const Field& object) { return value.repeats(object.peek(key)); });
+  [[nodiscard]] POSENC_DETAIL_COLD bool is_repeated(const Field& value,
+                                                    std::string_view key) const {
+    return std::any_of(own_objects_.begin(), own_objects_.end(), [&](const Field& object) {
+      const Field other = object.peek(key);
+      return other && other.value() != value.value() && other.value()->equals(*value.value());
+    });
   }
 
   /// Whether an unread key, or a key in an unread block, only says what the reader has found
@@ -158,8 +180,7 @@ class PositionKeys {
       return value.is_word("default mrope") || is_repeated(value, "rope_type") ||
              is_repeated(value, "type");
     }
-    if (value.is(true) || value.is(false) || value.is(0))
-      return flag_holds(key, value.is_nonzero());
+    if (value.holds(Kind::Flag) || value.is(0)) return flag_holds(key, value.is_nonzero());
     if (is_usual(key)) return has_rope() ? setting_holds(value) : carries_idle_rope_keys();
     if (value.is(1)) return mentions(key, "factor ratio scale") || flag_holds(key, true);
     return names_the_encoding(value);
@@ -182,11 +203,11 @@ class PositionKeys {
     if (has_indexer && mentions(key, "index")) return true;
     if (scope_.load().scaling && (is(key, "rope_scaling") || mentions(key, "ntk_ yarn")))
       return true;
-    if (key != "alibi" && mentions(key, "alibi")) return parent.peek("alibi").is(false);
+    if (key != "alibi" && mentions(key, "alibi")) return parent.peek("alibi").is_false();
     for (const LayerRule& rule : family.layer_rules) {
       if (key != rule.base_key) continue;
       // It is also unread if no layer has the rule's type.
-      return own_objects_.size() <= 2 || value.is_list() || states_base(value);
+      return own_objects_.size() <= 2 || value.holds(Kind::List) || states_base(value);
     }
     return false;
   }
@@ -213,12 +234,12 @@ class PositionKeys {
 
   [[nodiscard]] bool setting_holds(const Field& value) const {
     if (is(value.key(), base_keys)) return states_base(value);
-    if (is(value.key(), block_keys)) return value.is_object() && block_holds(value);
+    if (is(value.key(), block_keys)) return value.holds(Kind::Object) && block_holds(value);
     const Family& family = scope_.family;
-    if (family.head_part != HeadPart::Whole || family.fraction_keys[0].empty()) return true;
+    if (family.head_part != HeadPart::Whole || family.fraction_keys.empty()) return true;
     const double share = value.is_number() ? value.number() : 0.0;
     return any_rope([&](const Rotary& rope) {
-      return value.is(rope.options.rotary_dim.value_or(0)) ||
+      return value.is(static_cast<double>(rope.options.rotary_dim.value_or(0))) ||
              (share > 0 && share <= 1 &&
               fraction_of(rope.head_dim, share) == rope.options.rotary_dim);
     });
@@ -255,7 +276,7 @@ class PositionKeys {
   }
 
   [[nodiscard]] bool names_the_encoding(const Field& value) const {
-    if (!value.is_text() || value.text().size() > 256) return false;
+    if (!value.holds(Kind::Text) || value.text().size() > 256) return false;
     if (value.is_word("absolute learned")) return model_.learned.has_value();
     if (value.is_word("alibi")) return model_.alibi.has_value();
     if (value.is_word("nope none")) return !has_rope();

@@ -1,16 +1,14 @@
-// Reads one layer's RoPE: its width, base, scaling and axes.
+// Reads one layer's RoPE from a config's blocks: its width, base, scaling and axes.
 #pragma once
 
 #include <algorithm>
-#include <cstddef>
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "posenc/detail/models/hf/scope.hpp"
+#include "posenc/detail/models/hf/json.hpp"
 
 namespace posenc::detail::models::hf {
 
@@ -23,29 +21,125 @@ inline double nonzero_or(const Field& field, double fallback) {
   return field && field.not_negative() > 0.0 ? field.number() : fallback;
 }
 
-/// The sections of three axes. `sections` holds the default.
-inline std::vector<int> read_sections(const Field& written, std::vector<int> sections,
-                                      Index pairs) {
-  written.expect(!written || written.size() == sections.size(), "a list of 3");
-  for (std::size_t axis = 0; written && axis < sections.size(); ++axis) {
-    sections[axis] = static_cast<int>(written.item(axis).whole(0, max_width));
+/// A RoPE's frequencies as a list that can be changed. `why` says what the model needs that for.
+POSENC_DETAIL_COLD inline CustomFrequencies fixed_frequencies(const Origin& origin,
+                                                              const Rotary& rotary,
+                                                              std::string_view why) {
+  Frequencies frequencies = checked_frequencies(origin, rotary);
+  if (frequencies.max_length) {
+    origin.fail({why, ", which posenc cannot join to a length-dependent scaling"});
   }
-  check_section_total(written, sections, pairs);
-  return sections;
+  return {std::move(frequencies.per_pair), frequencies.attention_factor};
 }
 
-/// The first `count` pairs take axes `first` and `first + 1` in turn; the rest take axis 0.
-inline Axes alternating_rows_and_columns(Index pairs, Index count, int first) {
-  std::vector<int> axes(static_cast<std::size_t>(pairs), 0);
-  for (int pair = 0; pair < count; ++pair) axes[static_cast<std::size_t>(pair)] = first + pair % 2;
-  return Axes::of_pairs(axes);
+/// Gives a RoPE the caller's scaling. Pairs that the model leaves still stay so, since that is no
+/// scaling of the context.
+POSENC_DETAIL_COLD inline void replace_scaling(const Origin& origin, Rotary& rotary,
+                                               const Scaling& scaling) {
+  const auto part = rotary.options.scaling.get<ProportionalScaling>();
+  rotary.options.scaling = scaling;
+  if (!part || scaling.get<ProportionalScaling>()) return;
+  CustomFrequencies scaled = fixed_frequencies(origin, rotary, "only some of the pairs turn");
+  const auto pairs = static_cast<double>(scaled.frequencies.size());
+  const auto turning = static_cast<std::ptrdiff_t>(part->fraction * pairs);
+  std::fill(scaled.frequencies.begin() + turning, scaled.frequencies.end(), 0.0);
+  rotary.options.scaling = std::move(scaled);
 }
 
-/// h w h w ... t t
-inline Axes space_then_time(const Field& written, int rows, int columns, Index pairs) {
-  if (rows != columns) written.fail({"must give rows and columns equal sections"});
-  return alternating_rows_and_columns(pairs, rows + columns, 1);
-}
+/// All that a config holds under rope_scaling and rope_parameters, or the model's default block.
+class Blocks {
+ public:
+  POSENC_DETAIL_COLD explicit Blocks(const Scope& scope)
+      : scope_(scope),
+        scaling_(within_limit(scope["rope_scaling"])),
+        main_(within_limit(scope["rope_parameters"])) {
+    const Family& family = scope.family;
+    // Where each layer type has a rule, a flat rope_scaling adds to rope_parameters.
+    if (!scaling_.keys().empty() && (!has_rules() || is_keyed(scaling_))) {
+      replaced_ = std::exchange(main_, std::exchange(scaling_, Field()));
+    }
+    const bool has_keys = !main_.keys().empty();
+    if (!family.has_block && has_keys) main_.refuse({"but this model's code reads no RoPE block"});
+    bool must_be_keyed = has_rules() && has_keys;
+    if (!family.default_block.empty()) {
+      const Field stand_in =
+          parse_json(*scope.source, family.default_block, "the default rope_parameters");
+      must_be_keyed = is_keyed(stand_in);
+      is_written_ = static_cast<bool>(main_);
+      if (!main_) main_ = stand_in;
+    }
+    is_keyed_ = is_keyed(main_);
+    main_.expect(is_keyed_ || !must_be_keyed, "keyed by layer type for this model");
+    if (is_keyed_) check_layer_types();
+  }
+
+  /// False if the model's default block stands in for one that the config lacks.
+  [[nodiscard]] bool is_written() const { return is_written_; }
+
+  [[nodiscard]] bool differ_by_layer_type() const { return has_rules() || is_keyed_; }
+
+  [[nodiscard]] Block block_for(const LayerPlan& layer) const {
+    if (!differ_by_layer_type()) return {main_};
+    const LayerRule* rule = scope_.family.rule_for(layer.type);
+    const Field own = within_limit(
+        main_[rule != nullptr && !rule->block_key.empty() ? rule->block_key : layer.type]);
+    own.expect(rule != nullptr || own, "an object");
+    return rule != nullptr && scaling_ && layer.scaled ? Block{scaling_, own} : Block{own};
+  }
+
+  /// Whether the config says with a null that these layers have no RoPE.
+  [[nodiscard]] bool switch_rope_off(std::string_view layer_type) const {
+    if (is_keyed_ && !has_rules()) return main_[layer_type].holds(Kind::Null);
+    if (!scope_.family.null_base_is_no_rope || main_["rope_theta"]) return false;
+    return main_["rope_theta"].holds(Kind::Null) || scope_["rope_theta"].holds(Kind::Null);
+  }
+
+  /// The rope_parameters that a rope_scaling took the place of, if any.
+  [[nodiscard]] Field replaced_for(std::string_view layer_type) const {
+    return is_keyed(replaced_) ? replaced_[layer_type] : replaced_;
+  }
+
+ private:
+  /// A block is scanned once for each kind of layer, so its size has a limit of its own.
+  POSENC_DETAIL_COLD static Field within_limit(const Field& block) {
+    block.expect(block.keys().size() <= 256, "an object of at most 256 keys");
+    return block;
+  }
+
+  POSENC_DETAIL_COLD static bool is_keyed(const Field& block) {
+    const auto keys = block.keys(/*objects=*/true);
+    return std::any_of(keys.begin(), keys.end(), [](std::string_view key) {
+      return key.ends_with("attention") || key.starts_with("hybrid") || key == "compress";
+    });
+  }
+
+  [[nodiscard]] bool has_rules() const { return !scope_.family.layer_rules[0].name.empty(); }
+
+  void check_layer_types() const {
+    if (main_.keys().size() > max_layer_types) {
+      main_.reject({"keyed by at most ", max_layer_types, " layer types"});
+    }
+    if (!scope_.is_listed() && main_.keys(/*objects=*/true).size() > 1) {
+      const Field types = scope_.first_of(layer_types_keys);
+      types.expect(types.holds(Kind::List), "a list, since each layer type has its own RoPE");
+    }
+    for (const std::string_view key : main_.keys()) {
+      const Field block = main_[key];
+      // Saved configs can have these beside the blocks, where no code reads them.
+      if (key == "original_max_position_embeddings") continue;
+      if (key == "rope_type" && block.is_word("default")) continue;
+      if (block && !block.holds(Kind::Object))
+        block.refuse({"outside the block of any layer type"});
+    }
+  }
+
+  const Scope& scope_;
+  Field scaling_;
+  Field main_;
+  Field replaced_ = scope_[""];
+  bool is_written_ = true;
+  bool is_keyed_ = false;
+};
 
 class RopeReader {
  public:
@@ -60,9 +154,9 @@ class RopeReader {
         replaces_scaling_(scope.load().scaling && plan.scaled),
         scheme_(read_scheme()) {}
 
-  [[nodiscard]] Rotary read() const {
+  [[nodiscard]] POSENC_DETAIL_COLD Rotary read() const {
     const LoadOptions& load = scope_.load();
-    const Origin& origin = scope_.object.source();
+    const Origin& origin = scope_.object.origin();
     const Field fraction = written_fraction();
     const double usual = default_fraction() == whole ? 1.0 : default_fraction();
     const double turning = fraction ? fraction.fraction() : usual;
@@ -77,12 +171,12 @@ class RopeReader {
     options.base = base_given ? load.base.value() : read_base(base);
     options.scaling = read_scaling(width / 2, turning);
     refuse_lost_settings(base_given ? std::nullopt : std::optional(options.base), turning);
-    if (scope_.hooks->rope != nullptr) scope_.hooks->rope(scope_, plan_, block_, options);
+    if (family_.rope != nullptr) family_.rope(scope_, plan_, block_, options);
     if (base_given) options.base = load.base.value();
     if (load.scaling && plan_.scaled) replace_scaling(origin, rotary, *load.scaling);
 
     add_axes(width / 2, options);
-    block_.refuse_unread_keys(scheme_);
+    for (const Field& part : {block_.first, block_.second}) refuse_unread_keys(part);
     if (family_.turns_backwards) {
       CustomFrequencies turned = fixed_frequencies(origin, rotary, "the model turns backwards");
       for (double& frequency : turned.frequencies) frequency = -frequency;
@@ -93,9 +187,22 @@ class RopeReader {
 
  private:
   /// A top-level setting. Where layer types differ, it may list a value for each layer.
-  [[nodiscard]] Field top_level(const Keys& keys) const {
+  [[nodiscard]] Field top_level(Words keys) const {
     const Field value = scope_.first_of(keys);
-    return rule_ != nullptr && value.is_list() ? scope_.entry(value, layer_) : value;
+    return rule_ != nullptr && value.holds(Kind::List) ? scope_.entry(value, layer_) : value;
+  }
+
+  void refuse_unread_keys(const Field& part) const {
+    for (const std::string_view key : part.keys()) {
+      const Field value = part.peek(key);
+      const bool changes_nothing =
+          has_word("finetuned max_position_embeddings original_max_position_embeddings", key) ||
+          (value.is(0) && key == "llama_4_scaling_beta") ||
+          (value.is(1) &&
+           has_word("attention_factor attn_factor extrapolation_factor factor", key));
+      if (!value || value.value()->was_read || changes_nothing) continue;
+      value.refuse({"which posenc does not apply under rope_type ", in_quotes(scheme_)});
+    }
   }
 
   // The width.
@@ -161,11 +268,7 @@ class RopeReader {
     }
     const Field& cause = width ? width : fraction;
     if (!cause && !is_sliced && family_.reads_fraction) refuse_unread_widths(rotary_dim);
-    if (rotary_dim < 2 || rotary_dim > head_dim || rotary_dim % 2 != 0) {
-      (cause ? cause : scope_["head_dim"])
-          .fail({"leaves ", rotary_dim, " of ", head_dim,
-                 " channels to rotate, but that must be an even number from 2 to head_dim"});
-    }
+    check_rotary_dim(cause ? cause : scope_.object.absent("head_dim"), rotary_dim, head_dim);
     return rotary_dim;
   }
 
@@ -188,13 +291,13 @@ class RopeReader {
 
   [[nodiscard]] double read_base(const Field& in_block) const {
     if (const Field list = scope_[family_.reads_layer_bases ? "layer_rope_theta" : ""]) {
-      scope_.object.pass_over({"rope_theta"});  // It is only the default of the list's entries.
+      scope_.object.pass_over("rope_theta");  // It is only the default of the list's entries.
       return scope_.entry(list, layer_).positive();
     }
     if (in_block) {
       return blocks_.is_written() ? in_block.positive() : default_base(in_block.positive());
     }
-    const Field outside = top_level(rule_ != nullptr ? Keys{rule_->base_key} : family_.base_keys);
+    const Field outside = top_level(rule_ != nullptr ? rule_->base_key : family_.base_keys);
     if (outside) return outside.positive();
     const double base = rule_ != nullptr ? rule_->base : scope_.model->base;
     if (base == no_default) {
@@ -226,15 +329,16 @@ class RopeReader {
     const bool has_axes = family_.layout != AxisLayout::OneAxis || !scope_.is_listed();
     const bool names_axes =
         (name == "axial" && is_axial_layout(family_.layout)) || (name == "mrope" && has_axes);
-    return names_axes || has_word(family_.own_rope_type, ' ', name) ? "default" : name;
+    return names_axes || has_word(family_.own_rope_type, name) ? "default" : name;
   }
 
   /// The name decides what the other keys mean, so a misspelt one is refused before they are read.
   [[nodiscard]] std::string read_scheme() const {
-    const auto [type, older_type] = block_.type_and_older_type();
+    const Field type = block_.type();
+    const Field older_type = block_.typed_part()["type"];
     std::string name = usual_name(type);
     if (replaces_scaling_) return name;
-    type.expect(has_word("default linear dynamic yarn llama3 longrope proportional", ' ', name),
+    type.expect(has_word("default linear dynamic yarn llama3 longrope proportional", name),
                 "default, linear, dynamic, yarn, llama3, longrope or proportional");
     if (const std::string older = usual_name(older_type); older != name && older != "default") {
       older_type.refuse({"but ", type.path(), " is ", type.shown()});
@@ -248,10 +352,10 @@ class RopeReader {
                                  .factor = optional_positive(block_["factor"]).value_or(1.0)};
     }
     if (replaces_scaling_) {
-      block_.pass_over({"alpha", "attention_factor", "attn_factor", "beta_fast", "beta_slow",
-                        "factor", "high_freq_factor", "long_factor", "long_mscale",
-                        "low_freq_factor", "mscale", "mscale_all_dim", "short_factor",
-                        "short_mscale", "truncate"});
+      block_.pass_over(
+          "alpha attention_factor attn_factor beta_fast beta_slow factor high_freq_factor "
+          "long_factor long_mscale low_freq_factor mscale mscale_all_dim short_factor short_mscale "
+          "truncate");
       return {};
     }
     if (scheme_ == "linear") return LinearScaling{.factor = factor()};
@@ -281,14 +385,14 @@ class RopeReader {
   [[nodiscard]] Scaling dynamic() const {
     if (const double alpha = nonzero_or(block_[family_.reads_alpha ? "alpha" : ""], 0); alpha > 0) {
       // Such configs carry these too, and the model's code reads none of them beside an alpha.
-      block_.pass_over({"factor", "beta_fast", "beta_slow", "mscale", "mscale_all_dim"});
+      block_.pass_over("factor beta_fast beta_slow mscale mscale_all_dim");
       return NtkScaling{.alpha = alpha};
     }
     return DynamicNtkScaling{.factor = factor(), .trained_length = scope_.max_length()};
   }
 
   [[nodiscard]] YarnScaling yarn() const {
-    YarnScaling yarn{.factor = block_["factor"].is_null() ? stretch() : factor(),
+    YarnScaling yarn{.factor = block_["factor"].holds(Kind::Null) ? stretch() : factor(),
                      .trained_length = trained_length(),
                      .beta_fast = nonzero_or(block_["beta_fast"], 32.0),
                      .beta_slow = nonzero_or(block_["beta_slow"], 1.0),
@@ -314,8 +418,9 @@ class RopeReader {
 
   [[nodiscard]] std::vector<double> factor_list(std::string_view key, Index pairs) const {
     const Field list = block_[key];
-    list.expect(list.size() == static_cast<std::size_t>(pairs),
-                joined({"a list of ", pairs, ", one for each pair"}));
+    if (list.size() != static_cast<std::size_t>(pairs)) {
+      list.reject({"a list of ", pairs, ", one for each pair"});
+    }
     std::vector<double> factors(list.size());
     for (std::size_t i = 0; i < factors.size(); ++i) factors[i] = list.item(i).positive();
     return factors;
@@ -359,14 +464,7 @@ class RopeReader {
     } else if (layout == AxisLayout::RowColumn) {
       options.axes = alternating_rows_and_columns(pairs, pairs, 0);
     } else {
-      const Field written = block_["mrope_section"];
-      const std::vector<int> sections =
-          read_sections(written, {family_.sections.begin(), family_.sections.end()}, pairs);
-      if (layout == AxisLayout::Blocked) options.axes = Axes::blocked(sections);
-      if (layout == AxisLayout::Alternating) options.axes = Axes::alternating(sections);
-      if (layout == AxisLayout::SpaceThenTime) {
-        options.axes = space_then_time(written, sections[0], sections[1], pairs);
-      }
+      options.axes = read_axes(layout, block_["mrope_section"], family_.sections, pairs);
     }
   }
 
@@ -390,7 +488,7 @@ class RopeReader {
     // Callers give every tower (row, column), so the two axes change places here instead. No axial
     // kind of Axes has the columns first, so each pair is given its axis and its frequency.
     Frequencies frequencies =
-        checked_frequencies(scope_.object.source(), {.head_dim = 2 * pairs, .options = options});
+        checked_frequencies(scope_.object.origin(), {.head_dim = 2 * pairs, .options = options});
     for (int& axis : frequencies.pair_axes) axis = 1 - axis;
     options.scaling = CustomFrequencies{frequencies.per_pair};
     options.axes = Axes::of_pairs(frequencies.pair_axes);
