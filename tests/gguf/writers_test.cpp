@@ -297,6 +297,9 @@ TEST_F(LlamaCpp, LosesPartsOfLongRope) {
     const auto scaling = rope_of(model(name, {}, longrope)).options().scaling;
     EXPECT_EQ(scaling.get<posenc::LongRopeScaling>().value().trained_length, 4096);
   }
+  const Keys minicpm4{no_base, {"context_length", 32'768}};
+  EXPECT_EQ(rope(tiny("minicpm", minicpm4, longrope)).options().base, 1e4);
+  EXPECT_TRUE(refused(tiny("minicpm", minicpm4), "minicpm.rope.freq_base is missing"));
   EXPECT_TRUE(
       refused(tiny("phi3", {}, longrope), "phi3.rope.scaling.original_context_length is missing"));
 }

@@ -380,8 +380,10 @@ inline void llama4(ModelFile& file) {
 }
 
 /// The converter drops LongRoPE's original length, which in these models is the whole context.
+/// MiniCPM4's config may leave its base to the default, and then the file states none.
 inline void minicpm(ModelFile& file) {
   if (!file.tensors.long_factors) return;
+  file.supply("rope.freq_base", 1e4);
   file.supply("rope.scaling.original_context_length", file["context_length"]);
 }
 
