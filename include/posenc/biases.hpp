@@ -8,7 +8,6 @@
 #include <cmath>
 #include <concepts>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <span>
 #include <utility>
@@ -49,15 +48,10 @@ struct Buckets {
       const double edge = static_cast<double>(exact) * std::pow(span, share) * (1.0 - 1e-13);
       edges.push_back(band <= exact ? band : static_cast<std::int64_t>(std::ceil(edge)));
     }
-    starts = std::make_shared<const std::vector<std::int64_t>>(std::move(edges));
+    starts = Shared<std::vector<std::int64_t>>::make(std::move(edges));
   }
 
-  // A move copies, so that a moved-from encoder keeps its buckets as it keeps its weights.
-  Buckets(const Buckets&) = default;
-  Buckets& operator=(const Buckets&) = default;
-  ~Buckets() = default;
-
-  std::shared_ptr<const std::vector<std::int64_t>> starts;
+  Shared<std::vector<std::int64_t>> starts;
 };
 
 }  // namespace detail
@@ -189,12 +183,7 @@ class ALiBi : public AttentionBias<ALiBi<T>, T> {
   /// most that, head h below n has the slope 2^(-max_bias (h + 1) / n). The other heads get those
   /// that fall halfway between: head n + h has 2^(-max_bias (h + 1/2) / n).
   explicit ALiBi(Index heads, const ALiBiOptions& options = {})
-      : state_(std::make_shared<const State>(heads, options)) {}
-
-  // A move copies, so that no encoder is ever left empty.
-  ALiBi(const ALiBi&) = default;
-  ALiBi& operator=(const ALiBi&) = default;
-  ~ALiBi() = default;
+      : state_(detail::Shared<State>::make(heads, options)) {}
 
   /// An encoder for some of the heads, numbered from 0, for tensor parallelism.
   [[nodiscard]] ALiBi shard(Index first_head, Index count) const {
@@ -256,7 +245,7 @@ class ALiBi : public AttentionBias<ALiBi<T>, T> {
     return {state_->per_position.data()};
   }
 
-  std::shared_ptr<const State> state_;
+  detail::Shared<State> state_;
 };
 
 /// Which keys T5's buckets tell apart.

@@ -6,7 +6,6 @@
 // After the check for C++20.
 #include <algorithm>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <utility>
 
@@ -78,11 +77,6 @@ class LayerPE {
  public:
   using Scalar = T;
   static constexpr ActsOn acts_on = ActsOn::QueriesAndKeys | ActsOn::Scores;
-
-  // A move copies, so that no encoder is ever left empty.
-  LayerPE(const LayerPE&) = default;
-  LayerPE& operator=(const LayerPE&) = default;
-  ~LayerPE() = default;
 
   /// Encodes queries and keys in place.
   /// \throws Error as `RoPE::encode_qk` does, if a query that is scaled has a negative position, if
@@ -253,12 +247,12 @@ class LayerPE {
 
   LayerPE(const detail::models::Layer& layer, const detail::models::QueryScale& query_scale,
           const std::optional<RoPE<T>>& rope, const std::optional<ALiBi<T>>& alibi,
-          std::shared_ptr<const T5Bias<T>> t5)
+          const detail::Shared<T5Bias<T>>& t5)
       : layer_(layer),
         query_scale_(query_scale),
         rope_(rope),
         alibi_(alibi),
-        t5_(std::move(t5)),
+        t5_(t5),
         latent_(rope && (heads().offset > 0 || layer_.latent_rank > 0)),
         scales_queries_(varies() || (rope && rope->softmax_scale_factor() != 1.0)) {
     if (rope_) rope_->axes_.is_grid = layer_.grid.has_value();
@@ -329,7 +323,7 @@ class LayerPE {
   detail::models::QueryScale query_scale_;
   std::optional<RoPE<T>> rope_;
   std::optional<ALiBi<T>> alibi_;
-  std::shared_ptr<const T5Bias<T>> t5_;
+  detail::Shared<T5Bias<T>> t5_;
   bool latent_;
   bool scales_queries_;
 };
@@ -368,11 +362,6 @@ class EmbeddingPE {
   using Scalar = T;
   static constexpr ActsOn acts_on = ActsOn::Embeddings;
 
-  // A move copies, so that no encoder is ever left empty.
-  EmbeddingPE(const EmbeddingPE&) = default;
-  EmbeddingPE& operator=(const EmbeddingPE&) = default;
-  ~EmbeddingPE() = default;
-
   /// Adds the table to a \ref matrices "matrix" of tokens x dim, or a tensor with one head.
   /// \throws Error as the table's own `apply` does, or if it is an image's and `x` has another
   ///   number of tokens.
@@ -404,8 +393,8 @@ class EmbeddingPE {
     if (grid.rows == trained.rows && grid.cols == trained.cols) {
       result.learned_ = trained_;
     } else if (table_.resize) {
-      result.learned_ = std::make_shared<const LearnedPE<T>>(
-          trained_->resized_grid(trained, grid, *table_.resize));
+      result.learned_ =
+          detail::Shared<LearnedPE<T>>::make(trained_->resized_grid(trained, grid, *table_.resize));
     } else {
       detail::fail("EmbeddingPE::resized",
                    {"the model takes only images of ", trained.rows, " x ", trained.cols,
@@ -427,8 +416,8 @@ class EmbeddingPE {
   std::optional<SinusoidalPE<T>> sinusoidal_;
   std::int64_t first_position_ = 0;
   LearnedTable table_;
-  std::shared_ptr<const LearnedPE<T>> trained_;
-  std::shared_ptr<const LearnedPE<T>> learned_;  // the trained table, or a resized one
+  detail::Shared<LearnedPE<T>> trained_;
+  detail::Shared<LearnedPE<T>> learned_;  // the trained table, or a resized one
 };
 
 }  // namespace posenc

@@ -45,7 +45,7 @@ class ModelPositions {
   template <class T>
   [[nodiscard]] LayerPE<T> layer(Index index) const {
     const char* call = "ModelPositions::layer";
-    LayerPE<T> result = make_layer<T>(call, index, nullptr);
+    LayerPE<T> result = make_layer<T>(call, index, {});
     if (const auto& table = stack().t5) {
       detail::fail(call, {"the model has a trained bias table of ", table->buckets, " x ",
                           table->heads, "; pass its weights, as in layer<T>(i, table)"});
@@ -61,9 +61,8 @@ class ModelPositions {
     if (table.size() == 0) return layer<T>(index);
     const T5Table wanted = stack().t5.value_or(T5Table{});
     check_table("ModelPositions::layer", table.rows(), table.cols(), wanted.buckets, wanted.heads);
-    return make_layer<T>(
-        "ModelPositions::layer", index,
-        std::make_shared<const T5Bias<T>>(table, wanted.direction, wanted.options));
+    return make_layer<T>("ModelPositions::layer", index,
+                         detail::Shared<T5Bias<T>>::make(table, wanted.direction, wanted.options));
   }
 
   /// What the model adds to its embeddings.
@@ -94,7 +93,7 @@ class ModelPositions {
     EmbeddingPE<T> result;
     result.table_ = stack().learned.value_or(LearnedTable{});
     check_table(call, table.rows(), table.cols(), result.table_.rows, result.table_.dim);
-    result.trained_ = std::make_shared<const LearnedPE<T>>(table, result.table_.options);
+    result.trained_ = detail::Shared<LearnedPE<T>>::make(table, result.table_.options);
     result.learned_ = result.trained_;
     return result;
   }
@@ -130,7 +129,7 @@ class ModelPositions {
   template <class T>
   [[nodiscard]] std::optional<RoPE<T>> rope(Index index) const {
     const char* call = "ModelPositions::rope";
-    const LayerPE<T> whole = make_layer<T>(call, index, nullptr);
+    const LayerPE<T> whole = make_layer<T>(call, index, {});
     if (whole.latent_ || whole.scales_queries_) {
       detail::fail(call,
                    {"layer ", index,
@@ -198,7 +197,7 @@ class ModelPositions {
   }
 
   template <class T>
-  LayerPE<T> make_layer(const char* call, Index index, std::shared_ptr<const T5Bias<T>> t5) const;
+  LayerPE<T> make_layer(const char* call, Index index, const detail::Shared<T5Bias<T>>& t5) const;
 
   std::shared_ptr<const detail::ModelState> state_;
   std::shared_ptr<const std::vector<std::string>> claimed_;
@@ -285,8 +284,8 @@ POSENC_DETAIL_COMPILED void ModelPositions::require_all_claimed(const char* call
 }
 
 template <class T>
-LayerPE<T> ModelPositions::make_layer(const char* call, Index index,
-                                      std::shared_ptr<const T5Bias<T>> t5) const {
+POSENC_DETAIL_COLD LayerPE<T> ModelPositions::make_layer(
+    const char* call, Index index, const detail::Shared<T5Bias<T>>& t5) const {
   require_all_claimed(call);
   const detail::models::Layer& layer = at(call, index);
   std::optional<RoPE<T>> rotation;
@@ -295,7 +294,7 @@ LayerPE<T> ModelPositions::make_layer(const char* call, Index index,
     rotation = std::get<detail::RopeSlot<T>>(state_->ropes[which]).get(stack().ropes[which]);
   }
   return {layer, layer.scales_queries ? stack().query_scale : detail::models::QueryScale{},
-          rotation, alibi<T>(), std::move(t5)};
+          rotation, alibi<T>(), t5};
 }
 
 #endif

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <memory>
 #include <utility>
 #include <vector>
 
@@ -97,11 +96,6 @@ class RelativeLogits {
         });
   }
 
-  // A move copies, so that no object is ever left empty.
-  RelativeLogits(const RelativeLogits&) = default;
-  RelativeLogits& operator=(const RelativeLogits&) = default;
-  ~RelativeLogits() = default;
-
   /// Adds to each score the logit for the distance between its query and its key. Scores and
   /// positions are given as to an `AttentionBias`, and positions are whole numbers.
   /// \param logits A matrix with a row per `owner` and `columns()` columns, or a tensor of such
@@ -173,7 +167,7 @@ class RelativeLogits {
       }
       return made;
     };
-    state_ = std::make_shared<const State>(
+    state_ = detail::Shared<State>::make(
         State{static_cast<Index>(columns), map(lowest, 1), map(-highest, -1)});
   }
 
@@ -209,7 +203,7 @@ class RelativeLogits {
     return scores;
   }
 
-  std::shared_ptr<const State> state_;
+  detail::Shared<State> state_;
 };
 
 }  // namespace posenc

@@ -12,7 +12,6 @@
 #include <cmath>
 #include <concepts>
 #include <cstdint>
-#include <memory>
 #include <numbers>
 #include <optional>
 #include <span>
@@ -382,15 +381,10 @@ class Scaling {
   template <class Scheme>
   requires std::same_as<decltype(Scheme::name), const std::string_view> Scaling(Scheme scheme)
       : name_(Scheme::name),
-        scheme_(std::make_shared<const AnyScheme>(std::move(scheme))),
+        scheme_(detail::Shared<AnyScheme>::make(std::move(scheme))),
         formula_([](const AnyScheme& held, detail::Spectrum& pairs) {
           detail::scale(std::get<Scheme>(held), pairs);
         }) {}
-
-  // A move copies, so that a scaling is never lost.
-  Scaling(const Scaling&) = default;
-  Scaling& operator=(const Scaling&) = default;
-  ~Scaling() = default;
 
   /// The scheme's `name`, or "none".
   [[nodiscard]] std::string_view name() const { return name_; }
@@ -398,7 +392,7 @@ class Scaling {
   /// A copy of the scheme, as in `scaling.get<YarnScaling>()`. It is empty if this holds another.
   template <class Scheme>
   [[nodiscard]] std::optional<Scheme> get() const {
-    const Scheme* held = std::get_if<Scheme>(scheme_.get());
+    const Scheme* held = scheme_ ? std::get_if<Scheme>(&*scheme_) : nullptr;
     return held != nullptr ? std::optional(*held) : std::nullopt;
   }
 
@@ -421,7 +415,7 @@ class Scaling {
 
   std::string_view name_ = "none";
   // Behind a pointer, a file that only copies options does not compile the variant's members.
-  std::shared_ptr<const AnyScheme> scheme_;
+  detail::Shared<AnyScheme> scheme_;
   // Unlike `visit`, this makes a file compile only the formulas of the schemes that it names.
   void (*formula_)(const AnyScheme&, detail::Spectrum&) = nullptr;
 };

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -76,12 +75,7 @@ class SinusoidalPE {
   /// `dim` is from 1 to 65,536. It is at least 2 with a `frequency_shift`, and at least 4 with
   /// `Spacing::Inclusive`.
   explicit SinusoidalPE(Index dim, const SinusoidalOptions& options = {})
-      : tables_(std::make_shared<const Tables>(dim, options)) {}
-
-  // A move copies, so that no encoder is ever left empty.
-  SinusoidalPE(const SinusoidalPE&) = default;
-  SinusoidalPE& operator=(const SinusoidalPE&) = default;
-  ~SinusoidalPE() = default;
+      : tables_(detail::Shared<Tables>::make(dim, options)) {}
 
   /// Adds each position's row to `x`, a \ref matrices "matrix" of tokens x `dim()` or a tensor with
   /// one head. It does not allocate. Positions may be negative or fractional.
@@ -313,7 +307,7 @@ class SinusoidalPE {
     detail::copy_elements<D>({&zero, block.rows, block.cols, 0, 0}, block);
   }
 
-  std::shared_ptr<const Tables> tables_;
+  detail::Shared<Tables> tables_;
 };
 
 /// The options of `sinusoidal_grid()`. The defaults are ViT-MAE's, which also has one class row.
@@ -358,11 +352,22 @@ RowMatrix<T> sinusoidal_grid(Index dim, Grid grid, const SinusoidalGridOptions& 
   using Id = std::common_type_t<double, detail::Compute<T>>;
   const auto ids = detail::grid_ids<Id>(
       call, grid, {options.rows, options.cols, options.frames, options.time, options.first_axis});
-  for (Eigen::Index axis = 0, channel = 0; axis < ids.cols(); ++axis) {
-    const auto width = detail::eigen_index(channel < time_dim ? time_dim : (dim - time_dim) / 2);
+  T* channels = table.data() + options.class_rows * dim;
+  for (Index axis = 0; axis < ids.cols(); ++axis) {
+    const Index width = options.frames && axis == 0 ? time_dim : (dim - time_dim) / 2;
     const SinusoidalPE<T> own(width, {.base = options.base, .layout = Pairing::Halves});
-    own.fill(table.bottomRows(ids.rows()).middleCols(channel, width), ids.col(axis));
-    channel += width;
+    const auto id = [&](Index token) { return ids.data()[token * ids.cols() + axis]; };
+    for (Index token = 0; token < tokens; ++token) {
+      // Most patches have the coordinate of the one to their left or above them, and copy its row.
+      const Index like = token > 0 && id(token - 1) == id(token) ? token - 1 : token - grid.cols;
+      Eigen::Map<RowMatrix<T>> row(channels + token * dim, 1, detail::eigen_index(width));
+      if (like >= 0 && id(like) == id(token)) {
+        std::copy_n(channels + like * dim, width, row.data());
+      } else {
+        own.fill(row, starting_at(id(token)));
+      }
+    }
+    channels += width;
   }
   return table;
 }

@@ -71,7 +71,7 @@ namespace posenc {
 #define POSENC_DETAIL_FOR_SCALAR(T)                                  \
   template class LayerPE<T>;                                         \
   template LayerPE<T> ModelPositions::make_layer(const char*, Index, \
-                                                 std::shared_ptr<const T5Bias<T>>) const;
+                                                 const detail::Shared<T5Bias<T>>&) const;
 
 POSENC_DETAIL_FOR_SCALAR(float)
 POSENC_DETAIL_FOR_SCALAR(double)

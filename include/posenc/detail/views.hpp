@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <memory>
 #include <new>
 #include <type_traits>
 #include <utility>
@@ -140,6 +141,33 @@ struct CacheLineAllocator {
 
 template <class T>
 using AlignedVector = std::vector<T, CacheLineAllocator<T>>;
+
+/// A value that never changes, and that copies share. A move copies too, so that no encoder is ever
+/// left empty. All types have one kind of `shared_ptr`, since each kind is slow to compile.
+template <class T>
+class Shared {
+ public:
+  Shared() = default;
+  Shared(const Shared&) = default;
+  Shared& operator=(const Shared&) = default;
+  ~Shared() = default;
+
+  template <class... Arguments>
+  POSENC_DETAIL_COLD static Shared make(Arguments&&... arguments) {
+    void (*destroy)(const void*) = [](const void* value) { delete static_cast<const T*>(value); };
+    Shared made;
+    made.value_.reset(static_cast<const void*>(new T(std::forward<Arguments>(arguments)...)),
+                      destroy);
+    return made;
+  }
+
+  explicit operator bool() const { return value_ != nullptr; }
+  const T* operator->() const { return static_cast<const T*>(value_.get()); }
+  const T& operator*() const { return *operator->(); }
+
+ private:
+  std::shared_ptr<const void> value_;
+};
 
 /// Uninitialised stack space.
 template <class T, Index Size>
