@@ -131,8 +131,8 @@ class Report {
     heading("Column-major time over row-major time, halves / interleaved",
             {"Tokens x heads", "fp32", "fp16"});
     const Entrant columns{"column-major", ours_column_major};
-    for (const Work& shape : {Work{2, 32}, Work{4, 32}, Work{7, 32}, Work{9, 32}, Work{17, 32},
-                              Work{50, 32}, shapes[2]}) {
+    for (const Work& shape : {Work{2, 32}, Work{4, 32}, Work{7, 32}, Work{9, 32}, Work{16, 32},
+                              Work{17, 32}, Work{48, 32}, Work{50, 32}, shapes[2]}) {
       row({shape_name(shape), both(shape, Format::Fp32, columns, us),
            both(shape, Format::Fp16, columns, us)});
     }

@@ -93,6 +93,8 @@ class LayerPE;
 ///
 ///     (x, y)  ->  attention_factor() * (x cos t - y sin t,  y cos t + x sin t)
 ///
+/// A pair with a frequency of 0 is left as it is, unless there is an attention factor.
+///
 /// Queries and keys are a \ref matrices "matrix" of tokens x (heads * head_dim), with any number of
 /// heads, or a `TensorView` whose `dim` is `head_dim`. A call throws `Error` if its data is not
 /// made of whole heads, if the positions break the rules of `Positions`, or if one of them is at or

@@ -204,7 +204,8 @@ class Rotation : public RotationRows<T> {
   void rows(Index, Index) const&& = delete;  // the slice would outlive this temporary
 
   /// Takes the angles from tables of your own, as ONNX's RotaryEmbedding does with its `cos_cache`,
-  /// `sin_cache` and `position_ids`. It copies the rows.
+  /// `sin_cache` and `position_ids`. It copies the rows. A pair whose angle is 0 in all of them,
+  /// and in the tables' last row, is left as it is.
   /// \param layout Says which channels pair up and rotate. Its frequencies are not used.
   /// \param cos,sin Matrices of positions x pairs, or tensors with one head. They are `double` for
   ///   a `double` rotation, and otherwise `float` or 16-bit.

@@ -11,7 +11,7 @@ namespace posenc::detail {
 
 #define POSENC_DETAIL_FOR_ARITHMETIC(C)                                           \
   template struct RoPETables<C>;                                                  \
-  template void rotate(const RotaryJob<C>&, Operands<C>, ExecutorRef);            \
+  template void rotate(const RotaryJob<C>&, Operands<C>, const ExecutorRef&);     \
   template void rotate_into(const RotaryJob<C>&, const Operand<C>&, ExecutorRef); \
   template void write_anchors(const Phase<C>*, Index, C, AnchorAngles<C>&);       \
   template void write_angle_column(Angle<const C*>, const AnchorAngles<C>&, Index, Angle<C*>);

@@ -239,7 +239,7 @@ auto readable(const X& x) {
 
 /// Lowers a matrix that an encoder of T will write.
 template <class T, class X>
-auto writable(const char* call, X& x) {
+POSENC_DETAIL_INLINE auto writable(const char* call, X& x) {
   if constexpr (check_writable<T, X>()) {
     const auto view = view_of<Stored<ScalarOf<X>>>(x);
     check_strides(call, as_batch(view));

@@ -136,15 +136,14 @@ struct Operand {
                                                                         : source.heads;
   }
 
-  /// A piece, some of its heads and some of their pairs, as a kernel takes them.
+  /// Some pairs of every head of a piece, as a kernel takes them.
   [[nodiscard]] POSENC_DETAIL_INLINE PairBlock block(const HeadShape& shape, const Piece& piece,
-                                                     Range heads, Range pairs,
-                                                     bool backward) const {
+                                                     Range pairs, bool backward) const {
     const Index channel = offset + shape.channel_of(pairs.first);
-    return {pairs_in<const void>(source, shape, piece.source_row, heads.first, channel),
-            pairs_in<void>(destination, shape, piece.destination_row, heads.first, channel),
+    return {pairs_in<const void>(source, shape, piece.source_row, channel),
+            pairs_in<void>(destination, shape, piece.destination_row, channel),
             piece.count,
-            heads.count,
+            source.heads,
             pairs.count,
             backward};
   }
@@ -152,9 +151,9 @@ struct Operand {
  private:
   template <class Void, class Byte>
   POSENC_DETAIL_INLINE static PairView<Void> pairs_in(const BatchView<Byte>& view,
-                                                      const HeadShape& shape, Index row, Index head,
+                                                      const HeadShape& shape, Index row,
                                                       Index channel) {
-    return {view.at(row, head, channel), view.token_stride, view.head_stride,
+    return {view.at(row, 0, channel), view.token_stride, view.head_stride,
             shape.spacing() * view.channel_stride, shape.partner() * view.channel_stride};
   }
 };
@@ -187,9 +186,8 @@ POSENC_DETAIL_INLINE void divide_into_heads(const char* call, Index head_dim, He
                                             BatchView<T>& x) {
   const Index stride = checked_stride(call, heads, head_dim);
   // On some CPUs, a division would take a fifth of the time of a small call.
-  const auto bits = static_cast<std::size_t>(stride);
-  const Index count =
-      std::has_single_bit(bits) ? x.channels >> std::countr_zero(bits) : x.channels / stride;
+  const int zeros = std::countr_zero(static_cast<std::size_t>(stride));
+  const Index count = stride >> zeros == 1 ? x.channels >> zeros : x.channels / stride;
   if (count * stride != x.channels || (count != 1 && !x.is_matrix))
     refuse_width(call, heads, stride, x.channels, x.is_matrix);
   if (!x.is_matrix) return;

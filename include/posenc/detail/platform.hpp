@@ -78,12 +78,14 @@
 #endif
 
 // The first unrolls the next loop, which is short and of a fixed length, so that its arrays are
-// registers. The second is for a long loop with a very small body.
+// registers. The others are for a long loop with a very small body.
 #if POSENC_DETAIL_GNU && !defined(__NVCC__)
 #define POSENC_DETAIL_UNROLL POSENC_DETAIL_PRAGMA(GCC unroll 16)
+#define POSENC_DETAIL_UNROLL_BY_2 POSENC_DETAIL_PRAGMA(GCC unroll 2)
 #define POSENC_DETAIL_UNROLL_BY_4 POSENC_DETAIL_PRAGMA(GCC unroll 4)
 #else
 #define POSENC_DETAIL_UNROLL
+#define POSENC_DETAIL_UNROLL_BY_2
 #define POSENC_DETAIL_UNROLL_BY_4
 #endif
 

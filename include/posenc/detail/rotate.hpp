@@ -42,7 +42,7 @@ using Multiply = void (*)(C, View<std::byte>);
 
 /// Rotates in place.
 template <class C>
-void rotate(const RotaryJob<C>& job, Operands<C> operands, ExecutorRef executor);
+void rotate(const RotaryJob<C>& job, Operands<C> operands, const ExecutorRef& executor);
 
 /// Rotates into the operand's destination, and copies the channels that do not rotate.
 template <class C>
@@ -50,58 +50,43 @@ void rotate_into(const RotaryJob<C>& job, const Operand<C>& x, ExecutorRef execu
 
 #ifdef POSENC_DETAIL_DEFINE_ENCODERS
 
-/// Row-major data goes token by token. It takes as many tokens at a time as share an anchor, and
-/// hands the kernel each piece of those that is evenly spaced in memory.
+/// Row-major data goes token by token, one evenly spaced piece of memory after another. It hands
+/// the kernel as many tokens at a time as share an anchor.
 template <class C>
 POSENC_DETAIL_NOINLINE void walk_rows(const RotaryJob<C>& job, Operands<C> operands, Range rows,
-                                      Range pairs) {
-  AngleRowReader<C> reader(job.angles, pairs);
-  RowKernel<C> kernels[2];
-  RowKernel<C>* kernel = kernels;
+                                      const Range& pairs) {
+  struct Work {
+    RowKernel<C> kernel;
+    PairBlock block;
+    Index heads_together;
+  } works[2];
+  Work* work = works;
   for (const Operand<C>* x : operands)
-    *kernel++ = x->kernels->for_rows(job.shape.pairing, x->contiguous_channels() ? pairs.count : 1);
-  for (Index first = rows.first, end = 0; first < rows.end(); first = end) {
-    const AngleRows<C> by = reader.read({first, rows.end() - first});
-    end = first + by.tokens;
-    kernel = kernels;
-    for (const Operand<C>* x : operands) {
-      for (Index row = first; row < end;) {
-        const Piece piece = x->piece_at(row, end);
-        const Index passed = (row - first) * by.stride;
-        const AngleRows<C> angles{by.cos + passed, by.sin + passed, by.stride, piece.count,
-                                  by.anchor};
-        const Index heads = piece.is_skipped() ? 0 : x->source.heads;
-        const Index together = x->heads_together(piece);
-        for (Index head = 0; head < heads; head += together) {
-          const Range some{head, (std::min)(together, heads - head)};
-          (*kernel)(x->block(job.shape, piece, some, pairs, job.backward), angles);
-        }
-        row += piece.count;
-      }
-      ++kernel;
-    }
-  }
-}
+    work++->kernel =
+        x->kernels->for_rows(job.shape.pairing, x->contiguous_channels() ? pairs.count : 1);
 
-/// Hands the kernel each piece of some columns.
-template <class C>
-void rotate_tile(const RotaryJob<C>& job, const Operand<C>& x, Range rows, Range pairs,
-                 const AngleColumns<C>& by) {
-  for (Index row = rows.first; row < rows.end() && x.source.heads > 0;) {
-    const Piece piece = x.piece_at(row, rows.end());
-    const Index passed = row - rows.first;
-    row += piece.count;
-    if (piece.is_skipped()) continue;
-    PairBlock block = x.block(job.shape, piece, {0, x.source.heads}, pairs, job.backward);
-    // If there are no gaps between the columns, they can be taken as one, which fills the vectors
-    // better. Under Halves, that is a plain column for all the x and another for all the y.
-    const bool packed =
-        x.source.channel_stride == piece.count && x.destination.channel_stride == piece.count;
-    const bool halves = job.shape.pairing == Pairing::Halves;
-    if (packed && halves && by.stride == piece.count) block.tokens *= std::exchange(block.pairs, 1);
-    const ColumnKernel<C> kernel =
-        x.kernels->for_columns(block.tokens, packed && !halves ? block.pairs : 0);
-    kernel(block, {by.cos + passed, by.sin + passed, by.stride});
+  AngleRowReader<C> reader(job.angles, pairs);
+  for (Index first = rows.first, end = 0; first < rows.end(); first = end) {
+    end = rows.end();
+    work = works;
+    for (const Operand<C>* x : operands) {
+      const Piece piece = x->piece_at(first, end);
+      end = first + piece.count;
+      if (piece.is_skipped()) break;
+      work->block.heads = 0;  // an empty matrix may have no data to point into
+      if (x->source.heads > 0) work->block = x->block(job.shape, piece, pairs, job.backward);
+      work++->heads_together = x->heads_together(piece);
+    }
+    for (Index row = first; row < end && work != works;) {
+      const AngleRows<C> angles = reader.read({row, end - row});
+      for (const Work* each = works; each != work; ++each) {
+        for (Index head = 0; head < each->block.heads; head += each->heads_together) {
+          const Index count = (std::min)(each->heads_together, each->block.heads - head);
+          each->kernel(each->block, angles, row - first, {head, count});
+        }
+      }
+      row += angles.count;
+    }
   }
 }
 
@@ -109,16 +94,27 @@ void rotate_tile(const RotaryJob<C>& job, const Operand<C>& x, Range rows, Range
 template <class C>
 POSENC_DETAIL_NOINLINE void walk_columns(const RotaryJob<C>& job, Operands<C> operands, Range rows,
                                          Range pairs) {
+  const bool halves = job.shape.pairing == Pairing::Halves;
   AngleColumnReader<C> reader(job.angles);
-  for (Index row = rows.first; row < rows.end();) {
-    const Index height = reader.start({row, rows.end() - row});
+  for (Index row = rows.first, height = 0; row < rows.end(); row += height) {
+    height = rows.end() - row;
+    for (const Operand<C>* x : operands) height = x->piece_at(row, row + height).count;
+    height = reader.start({row, height});
     for (Index pair = pairs.first; pair < pairs.end();) {
-      const auto tile = reader.read({pair, pairs.end() - pair});
-      for (const Operand<C>* x : operands)
-        rotate_tile(job, *x, {row, height}, {pair, tile.pairs}, tile.angles);
-      pair += tile.pairs;
+      const auto [angles, width] = reader.read({pair, pairs.end() - pair});
+      for (const Operand<C>* x : operands) {
+        const Piece piece = x->piece_at(row, row + height);
+        if (piece.is_skipped() || x->source.heads == 0) continue;
+        PairBlock block = x->block(job.shape, piece, {pair, width}, job.backward);
+        // If there are no gaps between the columns, they can be taken as one, which fills the
+        // vectors better. Under Halves, that is a column for all the x and another for all the y.
+        const bool packed = x->source.channel_stride == height &&
+                            x->destination.channel_stride == height && angles.stride == height;
+        if (packed && halves) block.tokens *= std::exchange(block.pairs, 1);
+        x->kernels->for_columns(block.tokens, packed && !halves ? width : 0)(block, angles);
+      }
+      pair += width;
     }
-    row += height;
   }
 }
 
@@ -138,7 +134,7 @@ void walk(const RotaryJob<C>& job, Operands<C> operands, Range rows) {
 }
 
 template <class C>
-void rotate(const RotaryJob<C>& job, Operands<C> operands, ExecutorRef executor) {
+void rotate(const RotaryJob<C>& job, Operands<C> operands, const ExecutorRef& executor) {
   const Index rows = (*operands.begin())->rows();
   Index cols = 0;
   for (const Operand<C>* x : operands) cols += x->cols();
@@ -215,46 +211,44 @@ void walk_with_gaps(const RotaryJob<C>& job, const Operand<C>& x, Range rows, St
 }
 
 /// If only one side is column-major, no walk finds both contiguous. So that side goes through a
-/// row-major buffer, a few tokens of one head at a time.
+/// row-major buffer, a few tokens of one head at a time. Their angles are made once for all heads.
 template <class C>
 POSENC_DETAIL_NOINLINE void rotate_staged(const RotaryJob<C>& job, const Operand<C>& x,
                                           const Piece& piece) {
   Scratch<std::byte, tuning::staged_bytes> space;
-  const Index channels = x.source.channels;
+  Scratch<C, tuning::staged_bytes / Index{sizeof(C)}> table;
+  const Range rows{piece.source_row, piece.count};
+  write_angle_table(job.angles, rows, {0, job.shape.pairs}, table.data());
+  const AngleSource<C> angles{.prepared = table.view(rows.count, 2 * job.shape.pairs).read_only()};
+  const View<std::byte> buffer = space.view(rows.count, x.source.channels);
   const bool from_columns = x.source.column_major();
-  const Index most = tuning::staged_bytes / Index{sizeof(C)} / channels;
-  AngleSource<C> angles = job.angles;
   for (Index head = 0; head < x.source.heads; ++head) {
-    for (Index done = 0; done < piece.count; done += most) {
-      const Index count = (std::min)(most, piece.count - done);
-      const View<const std::byte> from = x.source.head({piece.source_row + done, count}, head);
-      const View<std::byte> to = x.destination.head({piece.destination_row + done, count}, head);
-      const View<std::byte> buffer = space.view(count, channels);
-      Operand<C> staged{as_batch(from_columns ? buffer.read_only() : from),
-                        as_batch(from_columns ? to : buffer),
-                        {1, count},
-                        x.offset,
-                        x.kernels};
-      staged.source.unit = x.source.unit;
-      staged.destination.unit = x.destination.unit;
-      angles.first_row = piece.source_row + done;
-      if (from_columns) x.copiers->within_source(from, buffer);
-      walk_with_gaps<C>({job.shape, angles}, staged, {0, count}, x.copiers->source_to_destination);
-      if (!from_columns) x.copiers->within_destination(buffer.read_only(), to);
-    }
+    const View<const std::byte> from = x.source.head(rows, head);
+    const View<std::byte> to = x.destination.head({piece.destination_row, rows.count}, head);
+    Operand<C> staged{as_batch(from_columns ? buffer.read_only() : from),
+                      as_batch(from_columns ? to : buffer),
+                      {1, rows.count},
+                      x.offset,
+                      x.kernels};
+    staged.source.unit = x.source.unit;
+    staged.destination.unit = x.destination.unit;
+    if (from_columns) x.copiers->within_source(from, buffer);
+    walk_with_gaps<C>({job.shape, angles}, staged, {0, rows.count},
+                      x.copiers->source_to_destination);
+    if (!from_columns) x.copiers->within_destination(buffer.read_only(), to);
   }
 }
 
 template <class C>
 void rotate_into(const RotaryJob<C>& job, const Operand<C>& x, ExecutorRef executor) {
   if (x.copiers == nullptr) return rotate(job, {&x}, executor);
+  const Index most_staged = tuning::staged_bytes / Index{sizeof(C)} / x.source.channels;
   const bool staged = x.source.column_major() != x.destination.column_major() &&
-                      x.source.tokens >= tuning::min_column_tokens &&
-                      x.source.channels * Index{sizeof(C)} <= tuning::staged_bytes;
+                      x.source.tokens >= tuning::min_column_tokens && most_staged > 0;
   split_rows(executor, x.rows(), x.cols(), [&](Range rows) {
     if (!staged) return walk_with_gaps(job, x, rows, x.copiers->source_to_destination);
     for (Index row = rows.first; row < rows.end();) {
-      const Piece piece = x.piece_at(row, rows.end());
+      const Piece piece = x.piece_at(row, (std::min)(row + most_staged, rows.end()));
       if (!piece.is_skipped()) rotate_staged(job, x, piece);
       row += piece.count;
     }

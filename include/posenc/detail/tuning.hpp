@@ -9,6 +9,10 @@ namespace posenc::detail::tuning {
 /// How many pairs' anchors are made at once. Wider heads and tables take several passes.
 inline constexpr Index pairs_per_pass = 256;
 
+/// The loop over a head is unrolled for this many vectors. Each then has a load of its own with an
+/// even stride, which prefetchers follow ("head_dim 256").
+inline constexpr Index unrolled_vectors = 8;
+
 /// In [batch, heads, tokens, dim], `head_streams` heads are walked at once, if there are at least
 /// `min_head_stream_tokens` tokens ("Time over the matrix call's").
 inline constexpr Index head_streams = 4;

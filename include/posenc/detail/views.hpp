@@ -110,6 +110,10 @@ struct View {
 /// Copies bit for bit between two views of one shape, an element at a time.
 template <class T>
 POSENC_DETAIL_NOINLINE void copy_elements(View<const T> from, View<T> to) {
+  if (to.cols < (std::min)(to.rows, Index{8})) {  // a short inner loop would take most of the time
+    from = from.transposed();
+    to = to.transposed();
+  }
   for (Index row = 0; row < to.rows; ++row) {
     for (Index col = 0; col < to.cols; ++col)
       std::memcpy(to.at(row, col), from.at(row, col), sizeof(T));

@@ -2,6 +2,7 @@
 // in columns for column-major data.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -66,7 +67,6 @@ struct AngleSource {
   const PositionReader* positions = nullptr;
   C magnitude = 1;
   View<const C> prepared{};  // a row is every pair's sine, then every pair's cosine
-  Index first_row = 0;       // which of the call's rows is row 0 of a staging buffer
 
   [[nodiscard]] bool is_prepared() const { return tables == nullptr; }
 
@@ -80,8 +80,7 @@ struct AngleSource {
   /// Which positions or prepared angles these rows of the data use. If the sequences of a batch
   /// share them, they start again with each sequence, so the result stops at the end of one.
   [[nodiscard]] Range tokens_of(Range rows) const {
-    const Index row = first_row + rows.first;
-    const Index token = row < tokens() ? row : row % tokens();
+    const Index token = rows.first < tokens() ? rows.first : rows.first % tokens();
     return {token, (std::min)(rows.count, tokens() - token)};
   }
 
@@ -89,39 +88,6 @@ struct AngleSource {
     const C* sin = prepared.at(token, pair);
     return {sin + prepared.cols / 2, sin};
   }
-};
-
-/// Computes angles on the stack: of many pairs at one anchor, or of one pair at many anchors.
-template <class C>
-class Anchors {
- public:
-  static constexpr Index capacity = tuning::pairs_per_pass;
-
-  /// `phase_of(i)` gives the 64-bit phase of each.
-  template <class PhaseOf>
-  void compute(Index count, C magnitude, const PhaseOf& phase_of) {
-    POSENC_DETAIL_UNROLL_BY_4
-    for (Index i = 0; i < count; ++i) phases_[i] = top_of<C>(phase_of(i));
-    write_anchors<C>(phases_.data(), count, magnitude, angles_);
-  }
-
-  /// The same bits for many pairs at one position, in about half the time. It returns false where
-  /// it cannot promise them.
-  bool compute_quickly(const std::uint64_t* rough_rates, Index count, C magnitude, Position at) {
-    if constexpr (std::is_same_v<C, float>) {
-      const auto whole = static_cast<std::uint32_t>(at.whole);
-      if (at != Position{whole} || !write_rough_phases(rough_rates, whole, count, phases_.data()))
-        return false;
-      write_anchors<C>(phases_.data(), count, magnitude, angles_);
-    }
-    return std::is_same_v<C, float>;
-  }
-
-  [[nodiscard]] const AnchorAngles<C>& angles() const { return angles_; }
-
- private:
-  Scratch<Phase<C>, capacity> phases_;
-  AnchorAngles<C> angles_;
 };
 
 /// Hands out the angles of some pairs, for as many tokens at a time as share an anchor. It only
@@ -134,12 +100,12 @@ class AngleRowReader {
 
   /// The angles of the first of these rows, and of as many more as can go with it. They are valid
   /// until the next call.
-  AngleRows<C> read(Range rows) {
+  POSENC_DETAIL_INLINE AngleRows<C> read(Range rows) {
     const Range tokens = source_.tokens_of(rows);
     AngleRows<C> angles = source_.is_prepared() ? prepared(tokens) : computed(tokens);
     if (source_.is_constant()) {
       angles.stride = 0;
-      angles.tokens = rows.count;
+      angles.count = rows.count;
     }
     return angles;
   }
@@ -152,64 +118,74 @@ class AngleRowReader {
 
   /// Consecutive positions have consecutive rows in the table of steps, so a run is handed out at
   /// once, up to the next anchor. The anchor's angles are kept for as long as it stays the same.
-  /// A token whose axes differ, such as an image patch, goes alone.
   POSENC_DETAIL_NOINLINE AngleRows<C> computed(Range tokens) {
     const PositionReader& positions = *source_.positions;
-    Scratch<Position, max_axes> at;
-    bool anchors_moved = !anchored_;
-    bool axes_agree = true;
-    for (Index axis = 0; axis < positions.axes(); ++axis) {
-      at[axis] = positions.at(tokens.first, axis);
-      anchors_moved = anchors_moved || anchor_of(at[axis]) != anchored_at_[axis];
-      axes_agree = axes_agree && at[axis] == at[0];
-      anchored_at_[axis] = anchor_of(at[axis]);
-    }
-    if (anchors_moved) compute_anchors(axes_agree);
-
-    const Index step = step_of(at[0]);
-    const Angle<const C*> steps =
-        axes_agree ? source_.tables->step(step, pairs_.first) : gather_steps(at.data());
-    const AnchorAngles<C>* anchor = &anchors_.angles();
-    const Index before_next_anchor = (std::min)(tokens.count, anchor_spacing - step);
+    const Position at = positions.at(tokens.first);
+    const Index step = step_of(at);
     const Index count =
-        axes_agree ? positions.run_length(tokens.first, at[0], before_next_anchor) : 1;
-    return {steps.cos, steps.sin, source_.tables->step_stride(), count, anchor};
-  }
-
-  void compute_anchors(bool axes_agree) {
-    const TurnRate* rates = source_.tables->rates() + pairs_.first;
-    anchored_ = true;
-    if (axes_agree && anchors_.compute_quickly(source_.tables->rough_rates() + pairs_.first,
-                                               pairs_.count, source_.magnitude, anchored_at_[0]))
-      return;
-    anchors_.compute(pairs_.count, source_.magnitude, [&](Index pair) {
-      return rates[pair].phase_at(anchored_at_[axes_agree ? 0 : axis_of(pair)]);
-    });
-  }
-
-  /// For a token whose axes differ, each pair takes the step of its own axis.
-  Angle<const C*> gather_steps(const Position* at) {
-    Scratch<Angle<const C*>, max_axes> of_axis;
-    for (Index axis = 0; axis < source_.positions->axes(); ++axis)
-      of_axis[axis] = source_.tables->step(step_of(at[axis]), pairs_.first);
-    for (Index pair = 0; pair < pairs_.count; ++pair) {
-      gathered_cos_[pair] = of_axis[axis_of(pair)].cos[pair];
-      gathered_sin_[pair] = of_axis[axis_of(pair)].sin[pair];
+        positions.run_length(tokens.first, at, (std::min)(tokens.count, anchor_spacing - step));
+    if (count == 0) return of_patch(tokens.first);
+    if (anchored_axes_ != 1 || anchor_of(at) != anchored_at_[0]) {
+      anchored_axes_ = 1;
+      anchored_at_[0] = anchor_of(at);
+      compute_anchors();
     }
-    return {gathered_cos_.data(), gathered_sin_.data()};
+    const Angle<const C*> steps = source_.tables->step(step, pairs_.first);
+    return {steps.cos, steps.sin, source_.tables->step_stride(), count, &anchors_};
   }
 
-  [[nodiscard]] int axis_of(Index pair) const {
-    return source_.tables->axes()[static_cast<std::size_t>(pairs_.first + pair)];
+  /// A token whose axes differ, such as an image patch, goes alone. Each pair takes the anchor and
+  /// the step of its own axis.
+  POSENC_DETAIL_NOINLINE AngleRows<C> of_patch(Index token) {
+    const Index axes = source_.positions->axes();
+    Scratch<Angle<const C*>, max_axes> steps;
+    bool moved = std::exchange(anchored_axes_, axes) != axes;
+    for (Index axis = 0; axis < axes; ++axis) {
+      const Position at = source_.positions->at(token, axis);
+      moved = moved || anchor_of(at) != anchored_at_[axis];
+      anchored_at_[axis] = anchor_of(at);
+      steps[axis] = source_.tables->step(step_of(at), pairs_.first);
+    }
+    if (moved) compute_anchors();
+    const int* axis_of = source_.tables->axes().data() + pairs_.first;
+    for (Index pair = 0; pair < pairs_.count; ++pair) {
+      gathered_.cos()[pair] = steps[axis_of[pair]].cos[pair];
+      gathered_.sin()[pair] = steps[axis_of[pair]].sin[pair];
+    }
+    return {gathered_.cos(), gathered_.sin(), 0, 1, &anchors_};
   }
 
-  Anchors<C> anchors_;
-  Scratch<C, tuning::pairs_per_pass> gathered_cos_;
-  Scratch<C, tuning::pairs_per_pass> gathered_sin_;
+  POSENC_DETAIL_INLINE void compute_anchors() {
+    if (!write_phases_quickly()) write_phases();
+    write_anchors<C>(phases_.data(), pairs_.count, source_.magnitude, anchors_);
+  }
+
+  POSENC_DETAIL_NOINLINE void write_phases() {
+    const AngleTables<C>& tables = *source_.tables;
+    for (Index pair = pairs_.first; pair < pairs_.end(); ++pair) {
+      const Position at = anchored_at_[anchored_axes_ == 1 ? 0 : tables.axes().data()[pair]];
+      phases_[pair - pairs_.first] = top_of<C>(tables.rates()[pair].phase_at(at));
+    }
+  }
+
+  /// The same bits in about half the time. It returns false where it cannot promise them.
+  POSENC_DETAIL_INLINE bool write_phases_quickly() {
+    if constexpr (std::is_same_v<C, float>) {
+      const auto whole = static_cast<std::uint32_t>(anchored_at_[0].whole);
+      return anchored_axes_ == 1 && anchored_at_[0] == Position{whole} &&
+             write_rough_phases(source_.tables->rough_rates() + pairs_.first, whole, pairs_.count,
+                                phases_.data());
+    }
+    return false;
+  }
+
+  Scratch<Phase<C>, tuning::pairs_per_pass> phases_;
+  AnchorAngles<C> anchors_;
+  AnchorAngles<C> gathered_;
+  Scratch<Position, max_axes> anchored_at_;
   const AngleSource<C>& source_;
   Range pairs_;
-  Scratch<Position, max_axes> anchored_at_;
-  bool anchored_ = false;
+  Index anchored_axes_ = 0;  // how many of `anchored_at_` the anchors were computed from
 };
 
 /// Writes or adds each pair's sine to its first channel, and its cosine to its second.
@@ -223,9 +199,9 @@ POSENC_DETAIL_NOINLINE void write_angles(const AngleSource<C>& source, Range row
     AngleRowReader<C> reader(source, pass);
     for (Index row = rows.first; row < rows.end();) {
       const AngleRows<C> angles = reader.read({row, rows.end() - row});
-      const PairView<D> part = destination.from(row - rows.first, pass.first - pairs.first);
+      const PairView<D> part = destination.from(row - rows.first, 0, pass.first - pairs.first);
       write_angle_rows<W, P>(angles, pass.count, part, contiguous);
-      row += angles.tokens;
+      row += angles.count;
     }
   }
 }
@@ -272,7 +248,7 @@ class AngleColumnReader {
   // before the first token. A transposed tile holds both twice: as rows, and as columns.
   static constexpr Index tallest_direct = capacity / 2 - anchor_spacing;
   static constexpr Index tallest_transposed = capacity / 4 / tuning::min_transposed_pairs;
-  static_assert(tallest_direct / anchor_spacing < Anchors<C>::capacity);
+  static_assert(tallest_direct / anchor_spacing < AnchorAngles<C>::capacity);
 
   /// For consecutive positions, each column is computed in place: the pair's 32 steps are added to
   /// one anchor after another. It starts at the first token's anchor, and the tile skips the rows
@@ -281,13 +257,15 @@ class AngleColumnReader {
     const Position first = source_.positions->at(tokens_.first);
     const Index anchor_count = divide_up(step_of(first) + tokens_.count, anchor_spacing);
     const Index height = anchor_count * anchor_spacing;
-    const Index width = (std::min)(pairs.count, capacity / (2 * height));
-    Anchors<C> anchors;
+    // Half the space if that will do, which leaves room for the data in the nearest cache.
+    const Index width = std::clamp(capacity / 2 / (2 * height), Index{1}, pairs.count);
+    Scratch<Phase<C>, AnchorAngles<C>::capacity> phases;
+    AnchorAngles<C> anchors;
     for (Index i = 0; i < width; ++i) {
       const TurnRate rate = source_.tables->rates()[pairs.first + i];
-      anchors.compute(anchor_count, source_.magnitude, [&](Index anchor) {
-        return rate.phase_at(anchor_of(first).plus(anchor * anchor_spacing));
-      });
+      for (Index anchor = 0; anchor < anchor_count; ++anchor)
+        phases[anchor] = top_of<C>(rate.phase_at(anchor_of(first).plus(anchor * anchor_spacing)));
+      write_anchors<C>(phases.data(), anchor_count, source_.magnitude, anchors);
       C step_cos[anchor_spacing];
       C step_sin[anchor_spacing];
       for (Index step = 0; step < anchor_spacing; ++step) {
@@ -295,8 +273,7 @@ class AngleColumnReader {
         step_sin[step] = *source_.tables->step(step, pairs.first + i).sin;
       }
       C* column = space_.data() + 2 * i * height;
-      write_angle_column<C>({step_cos, step_sin}, anchors.angles(), anchor_count,
-                            {column, column + height});
+      write_angle_column<C>({step_cos, step_sin}, anchors, anchor_count, {column, column + height});
     }
     const C* cos = space_.data() + step_of(first);
     return {{cos, cos + height, 2 * height}, width};
@@ -306,7 +283,9 @@ class AngleColumnReader {
   /// have to be computed go into the second half of the space.
   POSENC_DETAIL_NOINLINE Tile transposed(Range pairs) {
     const Index height = tokens_.count;
-    const Index fitting = tallest_transposed / height * tuning::min_transposed_pairs;
+    // A power of two, so that a head is cut evenly and into whole vectors.
+    const auto fitting =
+        static_cast<Index>(std::bit_floor(static_cast<std::size_t>(capacity / 4 / height)));
     const Index width = (std::min)(pairs.count, fitting);
     C* const computed = space_.data() + capacity / 2;
     Angle<const C*> rows{computed + width, computed};

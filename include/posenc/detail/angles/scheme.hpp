@@ -1,3 +1,4 @@
+// The arithmetic of every encoder with angles, as scalar code: positions, phases and rotation.
 #pragma once
 
 #include <algorithm>
@@ -158,7 +159,7 @@ inline double radians_of(std::uint64_t phase) {
 // RoPE rotates a pair by the angle position * frequency. Three things stand in the way.
 //
 // 1. The angle is huge, and its sine depends only on what is left after the whole turns. So it is
-//    never formed in floating point. It is a phase: an integer fraction of a turn (phase.hpp).
+//    never formed in floating point. It is a phase: an integer fraction of a turn.
 //
 // 2. A polynomial for every token would cost more than the rotation. So a position is split as
 //    anchor + step, where the anchor is a multiple of 32 (plus any fraction) and the step is 0 to

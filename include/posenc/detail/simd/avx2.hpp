@@ -32,8 +32,6 @@ struct Target;
 // Outside the region, since the dispatch makes one.
 struct Target {
   using Narrower = one_lane::Target;
-
-  static constexpr Index vectors_at_once = 4;
 };
 
 }  // namespace posenc::detail::avx2
@@ -160,10 +158,11 @@ struct Simd<float> {
                           table[at[5]], table[at[6]], table[at[7]]);
   }
 
-  /// Optional: lane i of `pick` is element `lane[i]` of the three laid end to end, where `own`
+  /// Optional: lane i of `pick` is element `at[i]` of the three laid end to end, where `own`
   /// starts at 0.
-  POSENC_DETAIL_INLINE static __m256i load_places(const std::int32_t* at) { return load_256(at); }
-  POSENC_DETAIL_INLINE static Vector pick(Vector before, Vector own, Vector after, __m256i lane) {
+  POSENC_DETAIL_INLINE static Vector pick(Vector before, Vector own, Vector after,
+                                          const std::int32_t* at) {
+    const __m256i lane = load_256(at);
     const Vector outside =
         _mm256_blendv_ps(_mm256_permutevar8x32_ps(after, lane),
                          _mm256_permutevar8x32_ps(before, lane), _mm256_castsi256_ps(lane));

@@ -22,8 +22,6 @@ namespace posenc::detail::avx512 {
 // Outside the region, since the dispatch makes one.
 struct Target {
   using Narrower = avx2::Target;
-
-  static constexpr Index vectors_at_once = 4;
 };
 
 }  // namespace posenc::detail::avx512
@@ -145,10 +143,9 @@ struct Simd<float> {
     return joined(avx2::Simd<float>::gather(table, at), avx2::Simd<float>::gather(table, at + 8));
   }
 
-  POSENC_DETAIL_INLINE static __m512i load_places(const std::int32_t* at) {
-    return _mm512_loadu_si512(at);
-  }
-  POSENC_DETAIL_INLINE static Vector pick(Vector before, Vector own, Vector after, __m512i lane) {
+  POSENC_DETAIL_INLINE static Vector pick(Vector before, Vector own, Vector after,
+                                          const std::int32_t* at) {
+    const __m512i lane = _mm512_loadu_si512(at);
     return _mm512_mask_permutexvar_ps(_mm512_permutex2var_ps(own, lane, after),
                                       _mm512_movepi32_mask(lane), lane, before);
   }

@@ -37,8 +37,6 @@ struct Target : PlainElements {
 
 struct Target {
   using Narrower = one_lane::Target;
-
-  static constexpr Index vectors_at_once = 4;
 };
 
 template <class C>

@@ -36,13 +36,15 @@ struct PairView {
     return data + token * token_stride + head * head_stride + pair * pair_stride;
   }
 
-  [[nodiscard]] POSENC_DETAIL_INLINE PairView from(Index token, Index pair) const {
-    return {at(token, 0, pair), token_stride, head_stride, pair_stride, partner};
+  [[nodiscard]] POSENC_DETAIL_INLINE PairView from(Index token, Index head, Index pair) const {
+    return {at(token, head, pair), token_stride, head_stride, pair_stride, partner};
   }
 
+  /// With `swap`, each pair's second channel counts as its first.
   template <class Element>
-  [[nodiscard]] POSENC_DETAIL_INLINE PairView<Element> as() const {
-    return {static_cast<Element*>(data), token_stride, head_stride, pair_stride, partner};
+  [[nodiscard]] POSENC_DETAIL_INLINE PairView<Element> as(bool swap = false) const {
+    return {static_cast<Element*>(data) + (swap ? partner : 0), token_stride, head_stride,
+            pair_stride, swap ? -partner : partner};
   }
 };
 
@@ -78,12 +80,12 @@ struct AngleRows {
   const C* cos;
   const C* sin;
   Index stride;
-  Index tokens;
+  Index count;
   const AnchorAngles<C>* anchor = nullptr;
 };
 
-/// Finished angles, one column per pair: pair p of token t is at `p * stride + t`. A vector may be
-/// read from the start of any column.
+/// Finished angles, one column per pair: pair p of token t is at `p * stride + t`. Two vectors may
+/// be read from the start of any column.
 template <class C>
 struct AngleColumns {
   const C* cos;
@@ -91,9 +93,10 @@ struct AngleColumns {
   Index stride;
 };
 
-/// For data whose channels are contiguous, or that has any strides if the kernel has one lane.
+/// For data whose channels are contiguous, or that has any strides if the kernel has one lane. It
+/// rotates some heads of as many of the block's tokens as there are rows of angles.
 template <class C>
-using RowKernel = void (*)(const PairBlock&, const AngleRows<C>&);
+using RowKernel = void (*)(const PairBlock&, const AngleRows<C>&, Index first_token, Range heads);
 
 /// For data whose tokens are contiguous. A pair is two columns, and vectors run down them.
 template <class C>

@@ -49,7 +49,7 @@ POSENC_DETAIL_NOINLINE void write_angle_column(Target /*target*/, Angle<const C*
 template <Write W, Pairing /*P*/, class D, class C = Compute<D>>
 POSENC_DETAIL_NOINLINE void write_angle_rows(Target /*target*/, const AngleRows<C>& angles,
                                              Index pairs, const PairView<D>& destination) {
-  for (Index token = 0; token < angles.tokens; ++token) {
+  for (Index token = 0; token < angles.count; ++token) {
     for (Index pair = 0; pair < pairs; ++pair) {
       D* to = destination.data + token * destination.token_stride + pair * destination.pair_stride;
       const Angle<C> angle = load_angle(angles, token, pair);
@@ -72,17 +72,18 @@ POSENC_DETAIL_INLINE void rotate_one(const PairBlock& block, Index token, Index 
 
 /// The block has at most `tuning::pairs_per_pass` pairs.
 template <class S, class D, class C = Compute<S>>
-void rotate_rows(const PairBlock& given, const AngleRows<C>& angles) {
+void rotate_rows(const PairBlock& given, const AngleRows<C>& angles, Index first_token,
+                 Range heads) {
   const PairBlock block = given;  // a copy, which the stores below cannot alias
   Scratch<Angle<C>, tuning::pairs_per_pass> row;
-  for (Index token = 0; token < block.tokens; ++token) {
+  for (Index token = 0; token < angles.count; ++token) {
     for (Index pair = 0; pair < block.pairs; ++pair) {
       row[pair] = load_angle(angles, token, pair);
       if (block.backward) row[pair].sin = -row[pair].sin;
     }
-    for (Index head = 0; head < block.heads; ++head) {
+    for (Index head = heads.first; head < heads.end(); ++head) {
       for (Index pair = 0; pair < block.pairs; ++pair)
-        rotate_one<S, D>(block, token, head, pair, row[pair]);
+        rotate_one<S, D>(block, first_token + token, head, pair, row[pair]);
     }
   }
 }

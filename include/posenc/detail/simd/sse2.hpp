@@ -42,8 +42,6 @@ POSENC_DETAIL_INLINE void store_high(void* to, __m128i lanes) {
 
 struct Target {
   using Narrower = scalar::Target;
-
-  static constexpr Index vectors_at_once = 2;  // 2 or 4, as the registers allow: see rotate_vectors
 };
 
 template <class C>
@@ -65,7 +63,7 @@ struct Simd<float> {
     return _mm_castsi128_ps(load_high(from));
   }
 
-  // The conversions to and from half follow math/float16.hpp, lane by lane.
+  // The conversions to and from half follow float16.hpp, lane by lane.
   POSENC_DETAIL_INLINE static Vector load(const Half* from) {
     using namespace half_format;
     const __m128i high = load_high(from);

@@ -47,20 +47,27 @@ struct Rotator {
   Vector<C> minus_sin;
 
   POSENC_DETAIL_INLINE static Rotator by(const Angles<C>& angles) {
-    return {angles.cos, angles.sin, V::times_sign(angles.sin, V::splat(-1))};
+    return {angles.cos, angles.sin, negated(angles.sin)};
   }
 
-  /// As `rotate_pair`.
+  /// As `rotate_pair`. Negating y gives the same bits as negating the sine. It takes an operation
+  /// but saves a register, and AVX2 has too few of those to hold a head's angles.
   POSENC_DETAIL_INLINE Two<C> operator()(Vector<C> x, Vector<C> y) const {
-    return {V::mul_add(x, cos, V::mul(y, minus_sin)), V::mul_add(y, cos, V::mul(x, sin))};
+    const Vector<C> turned = sizeof x == 32 ? V::mul(negated(y), sin) : V::mul(y, minus_sin);
+    return {V::mul_add(x, cos, turned), V::mul_add(y, cos, V::mul(x, sin))};
   }
 
-  /// As `add_angles`.
-  POSENC_DETAIL_INLINE Angles<C> added_to(const Angles<C>& angles) const {
-    const Two<C> sum = (*this)(angles.cos, angles.sin);
-    return {sum.first, sum.second};
+  POSENC_DETAIL_INLINE static Vector<C> negated(Vector<C> v) {
+    return V::times_sign(v, V::splat(-1));
   }
 };
+
+/// As `add_angles`.
+template <class C>
+POSENC_DETAIL_INLINE Angles<C> sum_of(const Angles<C>& a, const Angles<C>& b) {
+  const Two<C> sum = Rotator<C>::by(b)(a.cos, a.sin);
+  return {sum.first, sum.second};
+}
 
 template <class C>
 POSENC_DETAIL_INLINE Angles<C> load_angles(const C* cos, const C* sin, Index at) {
@@ -72,7 +79,7 @@ template <class C>
 POSENC_DETAIL_INLINE Angles<C> load_angles(const AngleRows<C>& rows, Index token, Index pair) {
   const Angles<C> row = load_angles(rows.cos, rows.sin, token * rows.stride + pair);
   if (rows.anchor == nullptr) return row;
-  return Rotator<C>::by(load_angles(rows.anchor->cos(), rows.anchor->sin(), pair)).added_to(row);
+  return sum_of(row, load_angles(rows.anchor->cos(), rows.anchor->sin(), pair));
 }
 
 /// `anchor_angle` of each phase.
@@ -102,7 +109,7 @@ POSENC_DETAIL_NOINLINE void write_anchors(Target /*target*/, const Phase<C>* pha
     }
     const Angles<C> small{V::mul_add(square, even, V::splat(1)),
                           V::mul_add(V::mul(square, x), odd, x)};
-    const Angles<C> unit = Rotator<C>::by(small).added_to(load_angles(quarter_cos, quarter_sin, 0));
+    const Angles<C> unit = sum_of(load_angles(quarter_cos, quarter_sin, 0), small);
     V::store(anchors.cos() + i, V::mul(unit.cos, V::splat(magnitude)));
     V::store(anchors.sin() + i, V::mul(unit.sin, V::splat(magnitude)));
   }
@@ -135,10 +142,9 @@ POSENC_DETAIL_NOINLINE void write_angle_column(Target /*target*/, Angle<const C*
                                                Angle<C*> column) {
   using V = Simd<C>;
   for (Index anchor = 0; anchor < anchor_count; ++anchor) {
-    const auto rotator =
-        Rotator<C>::by({V::splat(anchors.cos()[anchor]), V::splat(anchors.sin()[anchor])});
+    const Angles<C> by{V::splat(anchors.cos()[anchor]), V::splat(anchors.sin()[anchor])};
     for (Index step = 0; step < anchor_spacing; step += V::lanes) {
-      const Angles<C> sum = rotator.added_to(load_angles(steps.cos, steps.sin, step));
+      const Angles<C> sum = sum_of(load_angles(steps.cos, steps.sin, step), by);
       V::store(column.cos + anchor * anchor_spacing + step, sum.cos);
       V::store(column.sin + anchor * anchor_spacing + step, sum.sin);
     }
@@ -167,7 +173,7 @@ POSENC_DETAIL_NOINLINE void write_angle_rows(Target /*target*/, const AngleRows<
   const Index second = P == Pairing::Halves ? destination.partner : V::lanes;
   const Index token_stride = destination.token_stride;
   const Index last = pairs - V::lanes;
-  for (Index token = 0; token < angles.tokens; ++token) {
+  for (Index token = 0; token < angles.count; ++token) {
     D* row = destination.data + token * token_stride;
     const Two<C> tail =
         angles_to_store<W, P>(row + spacing * last, second, load_angles(angles, token, last));

@@ -4,10 +4,12 @@
 //
 // A layout moves `pairs` pairs at a time, whose first channels are `spacing` apart:
 //
-//     Factors arrange(angles, sign)   lays out `pairs / lanes` vectors of angles as the pairs lie;
-//                                     a `sign` of -1 negates the angles
+//     Factors arrange(angles, sign)   lays out `pairs / lanes` vectors of angles as the pairs lie
 //     Values rotate(from, factors)    loads and rotates
 //     void store(to, values)
+//
+// A `sign` of -1 turns backwards. Where x and y lie apart, with a spacing of 1, the kernel swaps
+// the two instead, which costs nothing and gives the same bits.
 
 /// Halves, and two columns of a column-major matrix:   x0 x1 x2 x3 ... y0 y1 y2 y3
 template <class C>
@@ -19,14 +21,18 @@ struct SplitPairs {
   static constexpr Index pairs = V::lanes;
   static constexpr Index spacing = 1;
 
-  POSENC_DETAIL_INLINE static Factors arrange(const Angles<C>* angles, C sign) {
-    return {angles->cos, V::times_sign(angles->sin, V::splat(sign)),
-            V::times_sign(angles->sin, V::splat(-sign))};
+  POSENC_DETAIL_INLINE static Factors arrange(const Angles<C>* angles, C /*sign*/) {
+    return Factors::by(*angles);
   }
 
   template <class S>
-  POSENC_DETAIL_INLINE static Values rotate(PairPointer<const S> from, const Factors& rotator) {
-    return rotator(V::load(from.x), V::load(from.y));
+  POSENC_DETAIL_INLINE static Values load(PairPointer<const S> from) {
+    return {V::load(from.x), V::load(from.y)};
+  }
+
+  template <class S>
+  POSENC_DETAIL_INLINE static Values rotate(PairPointer<const S> from, const Factors& by) {
+    return by(V::load(from.x), V::load(from.y));
   }
 
   template <class D>
@@ -94,9 +100,13 @@ struct EvenOddAdjacentPairs : SplitPairs<C> {
 
   static constexpr Index spacing = 2;
 
+  POSENC_DETAIL_INLINE static Rotator<C> arrange(const Angles<C>* angles, C sign) {
+    return Rotator<C>::by({angles->cos, V::times_sign(angles->sin, V::splat(sign))});
+  }
+
   POSENC_DETAIL_INLINE static Two<C> rotate(PairPointer<const BFloat16> from,
-                                            const Rotator<C>& rotator) {
-    return rotator(V::load_even(from.x), V::load_odd(from.x));
+                                            const Rotator<C>& by) {
+    return by(V::load_even(from.x), V::load_odd(from.x));
   }
 
   POSENC_DETAIL_INLINE static void store(PairPointer<BFloat16> to, const Two<C>& values) {
@@ -122,12 +132,11 @@ struct EvenOddSplitPairs {
   static constexpr Index pairs = 2 * V::lanes;
   static constexpr Index spacing = 1;
 
-  POSENC_DETAIL_INLINE static Factors arrange(const Angles<C>* angles, C sign) {
+  POSENC_DETAIL_INLINE static Factors arrange(const Angles<C>* angles, C /*sign*/) {
     const Angles<C>& low = angles[0];
     const Angles<C>& high = angles[1];
-    const Angles<C> even{V::evens(low.cos, high.cos), V::evens(low.sin, high.sin)};
-    const Angles<C> odd{V::odds(low.cos, high.cos), V::odds(low.sin, high.sin)};
-    return {SplitPairs<C>::arrange(&even, sign), SplitPairs<C>::arrange(&odd, sign)};
+    return {Rotator<C>::by({V::evens(low.cos, high.cos), V::evens(low.sin, high.sin)}),
+            Rotator<C>::by({V::odds(low.cos, high.cos), V::odds(low.sin, high.sin)})};
   }
 
   POSENC_DETAIL_INLINE static Values rotate(PairPointer<const BFloat16> from,
@@ -144,188 +153,114 @@ struct EvenOddSplitPairs {
 
 // Rotation, in the order in which the data lies in memory.
 
-/// RoPE's inner loop, for a head whose angles fit the registers:
-///
-///     load the anchor's angles                     they stay in registers for all the tokens
-///     for each token
-///       add the token's step angles to them        the sums stay there for all its heads
-///       for each head
-///         load the pairs, multiply, and store
-///
-/// Prepared angles have no anchor, and are only loaded. A "vector of pairs" is what the layout
-/// moves at a time, and needs `angles_each` vectors of angles: 2 for split bfloat16, otherwise 1.
-///
-/// With `Vectors` of 1 or 4, the pairs are exactly that wide. With 2, they are anything between one
-/// vector and two, and the second ends where the pairs end. Then they overlap, which is harmless
-/// even in place, because both are loaded before either is stored:
-///
-///     24 pairs, 16 lanes    |0--------------15|
-///                                    |8--------------23|
-template <class Layout, Index Vectors, class S, class D, class C = Compute<S>>
-void rotate_vectors(const PairBlock& block, const AngleRows<C>& rows) {
-  constexpr Index angles_each = Layout::pairs / Simd<C>::lanes;
-  Index first_pair[Vectors * angles_each];  // of each vector of angles
-  Rotator<C> anchors[Vectors * angles_each]{};
-  const bool anchored = rows.anchor != nullptr;
-  POSENC_DETAIL_UNROLL
-  for (Index i = 0; i < Vectors * angles_each; ++i) {
-    const Index overlap = Vectors == 2 && i >= angles_each ? 2 * Layout::pairs - block.pairs : 0;
-    first_pair[i] = i * Simd<C>::lanes - overlap;
-    if (anchored) {
-      anchors[i] =
-          Rotator<C>::by(load_angles(rows.anchor->cos(), rows.anchor->sin(), first_pair[i]));
-    }
-  }
-
-  // Copies, which the stores below cannot alias.
-  const Index heads = block.heads;
-  const C sign = block.backward ? -1 : 1;
-  const Index angle_stride = rows.stride;
-  const C* cos = rows.cos;
-  const C* sin = rows.sin;
-  PairView<const S> source = block.source.as<const S>();
-  PairView<D> destination = block.destination.as<D>();
-
-  for (Index token = block.tokens; token > 0; --token) {
-    Angles<C> angles[Vectors * angles_each];
-    POSENC_DETAIL_UNROLL
-    for (Index i = 0; i < Vectors * angles_each; ++i)
-      angles[i] = load_angles(cos, sin, first_pair[i]);
-    if (anchored) {
-      POSENC_DETAIL_UNROLL
-      for (Index i = 0; i < Vectors * angles_each; ++i) angles[i] = anchors[i].added_to(angles[i]);
-    }
-    typename Layout::Factors factors[Vectors];
-    POSENC_DETAIL_UNROLL
-    for (Index i = 0; i < Vectors; ++i)
-      factors[i] = Layout::arrange(angles + i * angles_each, sign);
-
-    const S* from_head = source.data;
-    D* to_head = destination.data;
-    for (Index head = heads;; from_head += source.head_stride, to_head += destination.head_stride) {
-      const auto from = PairPointer<const S>::to(from_head, source.partner);
-      const auto to = PairPointer<D>::to(to_head, destination.partner);
-      POSENC_DETAIL_UNROLL
-      for (Index i = 0; i < Vectors; i += 2) {
-        const Index at = Layout::spacing * first_pair[i * angles_each];
-        const auto values = Layout::rotate(from + at, factors[i]);
-        if constexpr (Vectors == 1) {
-          Layout::store(to + at, values);
-        } else {
-          const Index next_at = Layout::spacing * first_pair[(i + 1) * angles_each];
-          const auto next_values = Layout::rotate(from + next_at, factors[i + 1]);
-          Layout::store(to + at, values);
-          Layout::store(to + next_at, next_values);
-        }
-      }
-      if (--head == 0) break;
-    }
-    source.data += source.token_stride;
-    destination.data += destination.token_stride;
-    cos += angle_stride;
-    sin += angle_stride;
-  }
-}
-
-/// One token's factors, made as they are asked for.
+/// The factors of one row of angles, made as they are asked for.
 template <class Layout, class C>
 struct FreshFactors {
   const AngleRows<C>& rows;
-  Index token;
+  Index row;
   C sign;
 
   POSENC_DETAIL_INLINE typename Layout::Factors operator()(Index /*vector*/, Index pair) const {
     Angles<C> angles[Layout::pairs / Simd<C>::lanes];
     POSENC_DETAIL_UNROLL
     for (Index i = 0; i < Layout::pairs / Simd<C>::lanes; ++i)
-      angles[i] = load_angles(rows, token, pair + i * Simd<C>::lanes);
+      angles[i] = load_angles(rows, row, pair + i * Simd<C>::lanes);
     return Layout::arrange(angles, sign);
   }
 };
 
-/// The same, kept in the nearest cache for all the token's heads.
-template <class Layout>
+/// The same, kept in registers or the nearest cache for all of a token's heads.
+template <class Layout, Index Vectors>
 struct KeptFactors {
-  typename Layout::Factors of_vector[tuning::pairs_per_pass / Layout::pairs];
+  typename Layout::Factors of_vector[Vectors];
 
   POSENC_DETAIL_INLINE const auto& operator()(Index vector, Index /*pair*/) const {
     return of_vector[vector];
   }
 };
 
-/// One head of more than a vector of pairs, from front to back. Its last two vectors may overlap.
-template <class Layout, Index Pairs, class S, class D, class Factors>
-POSENC_DETAIL_INLINE void rotate_head(PairPointer<const S> from, PairPointer<D> to, Index pairs,
-                                      const Factors& factors) {
-  const Index last = pairs - Layout::pairs;
-  Index vector = 0;
-  Index pair = 0;
+/// Rotates a head's `vectors` vectors of pairs from front to back, which is what every CPU's
+/// prefetcher expects. The last starts at pair `last`, and so may overlap the one before. That is
+/// harmless even in place, because each is loaded before the one before it is stored:
+///
+///     24 pairs, 16 lanes    |0--------------15|
+///                                    |8--------------23|
+template <class Layout, Index Unrolled, class S, class D, class Factors>
+POSENC_DETAIL_INLINE void rotate_head(PairPointer<const S> from, PairPointer<D> to, Index vectors,
+                                      Index last, const Factors& factors) {
+  constexpr Index step = Layout::spacing * Layout::pairs;
+  auto values = Layout::rotate(from, factors(0, 0));
+  if (vectors == 1) return Layout::store(to, values);
   POSENC_DETAIL_UNROLL
-  for (; pair + 2 * Layout::pairs < Pairs; ++vector, pair += Layout::pairs) {
-    const Index at = Layout::spacing * pair;
-    Layout::store(to + at, Layout::rotate(from + at, factors(vector, pair)));
+  for (Index i = 1; i < Unrolled; ++i) {
+    if (i == vectors - 1) break;
+    Layout::store(to + (i - 1) * step, values);
+    values = Layout::rotate(from + i * step, factors(i, i * Layout::pairs));
   }
-  for (; pair + Layout::pairs < last; ++vector, pair += Layout::pairs) {
-    const Index at = Layout::spacing * pair;
-    Layout::store(to + at, Layout::rotate(from + at, factors(vector, pair)));
+  POSENC_DETAIL_UNROLL_BY_2
+  for (Index i = Unrolled; i < vectors - 1; ++i) {
+    Layout::store(to + (i - 1) * step, values);
+    values = Layout::rotate(from + i * step, factors(i, i * Layout::pairs));
   }
-  const auto values = Layout::rotate(from + Layout::spacing * pair, factors(vector, pair));
-  const auto tail = Layout::rotate(from + Layout::spacing * last, factors(vector + 1, last));
-  Layout::store(to + Layout::spacing * pair, values);
+  const auto tail = Layout::rotate(from + Layout::spacing * last, factors(vectors - 1, last));
+  Layout::store(to + (vectors - 2) * step, values);
   Layout::store(to + Layout::spacing * last, tail);
 }
 
-/// The inner loop for any other head. It too touches each line of memory once, and in order, which
-/// is what every CPU's prefetcher expects. Unless `Pairs` is 0, it is the number of pairs, and the
-/// loop over a head is unrolled.
-template <class Layout, Index Pairs, class S, class D, class C = Compute<S>>
-void rotate_wide_heads(const PairBlock& given, const AngleRows<C>& given_rows) {
+inline constexpr bool has_wide_vectors = sizeof(Vector<float>) > 16;
+
+/// RoPE's inner loop. For each token, it adds the anchor's angles to the token's steps, and rotates
+/// each head by the sums. Unless `Vectors` is 0, it is how many vectors of pairs a head has, and
+/// the loops over those need no tests.
+template <class Layout, Index Vectors, class S, class D, class C = Compute<S>>
+void rotate_rows(const PairBlock& block, const AngleRows<C>& given_rows, Index first_token,
+                 Range heads) {
+  constexpr Index most = Vectors > 0 ? Vectors : tuning::pairs_per_pass / Layout::pairs;
+  constexpr Index unrolled = has_wide_vectors ? (std::min)(most, tuning::unrolled_vectors) : 1;
   // Copies, which the stores below cannot alias.
-  const PairView<const S> source = given.source.as<const S>();
-  const PairView<D> destination = given.destination.as<D>();
+  const bool swap = block.backward && Layout::spacing == 1;
+  const auto source = block.source.as<const S>(swap).from(first_token, heads.first, 0);
+  const auto destination = block.destination.as<D>(swap).from(first_token, heads.first, 0);
   const AngleRows<C> rows = given_rows;
-  const Index pairs = Pairs > 0 ? Pairs : given.pairs;
-  const Index heads = given.heads;
-  KeptFactors<Layout> kept;
-  for (Index token = 0; token < given.tokens; ++token) {
-    const FreshFactors<Layout, C> fresh{rows, token, given.backward ? C{-1} : C{1}};
+  const C sign = block.backward ? -1 : 1;
+  const Index vectors = Vectors > 0 ? Vectors : divide_up(block.pairs, Layout::pairs);
+  const Index last = block.pairs - Layout::pairs;
+
+  KeptFactors<Layout, most> kept;
+  for (Index token = 0; token < rows.count; ++token) {
     auto from = PairPointer<const S>::to(source.at(token, 0, 0), source.partner);
     auto to = PairPointer<D>::to(destination.at(token, 0, 0), destination.partner);
-    if (heads == 1) {
-      rotate_head<Layout, 0>(from, to, pairs, fresh);
+    const FreshFactors<Layout, C> fresh{rows, token, sign};
+    // So many factors would not stay in registers, and one head does not repay storing them.
+    if (Vectors > 4 && heads.count == 1) {
+      rotate_head<Layout, unrolled>(from, to, vectors, last, fresh);
       continue;
     }
-    for (Index i = 0; i * Layout::pairs < pairs; ++i)
-      kept.of_vector[i] = fresh(i, (std::min)(i * Layout::pairs, pairs - Layout::pairs));
-    for (Index head = heads;; from = from + source.head_stride, to = to + destination.head_stride) {
-      rotate_head<Layout, Pairs>(from, to, pairs, kept);
-      if (--head == 0) break;
+    POSENC_DETAIL_UNROLL
+    for (Index i = 0; i < Vectors; ++i)
+      kept.of_vector[i] = fresh(i, i < Vectors - 1 ? i * Layout::pairs : last);
+    for (Index i = 0; Vectors == 0 && i < vectors; ++i)
+      kept.of_vector[i] = fresh(i, (std::min)(i * Layout::pairs, last));
+
+    for (Index left = heads.count;;) {
+      rotate_head<Layout, unrolled>(from, to, vectors, last, kept);
+      if (--left == 0) break;
+      from = from + source.head_stride;
+      to = to + destination.head_stride;
     }
   }
 }
 
-template <class Layout, class S, class D>
+/// Each kernel adds to the time that users' files take to compile, so only the usual widths on the
+/// usual CPUs have their own. Most models have 64 pairs.
+template <class Layout, class S, class D, Index Vectors = 1>
 RowKernel<Compute<S>> row_kernel_for(Index pairs) {
-  if (pairs == Layout::pairs) return rotate_vectors<Layout, 1, S, D>;
-  if (pairs <= 2 * Layout::pairs) return rotate_vectors<Layout, 2, S, D>;
-  if (pairs == Target::vectors_at_once * Layout::pairs)
-    return rotate_vectors<Layout, Target::vectors_at_once, S, D>;
-  // Most models have 64 pairs, which is 8 vectors under AVX2.
-  if constexpr (Layout::pairs == 8) {
-    if (pairs == 64) return rotate_wide_heads<Layout, 64, S, D>;
+  if constexpr (has_wide_vectors && Vectors <= 8 && Vectors * Layout::pairs <= 64) {
+    if (divide_up(pairs, Layout::pairs) == Vectors) return rotate_rows<Layout, Vectors, S, D>;
+    return row_kernel_for<Layout, S, D, 2 * Vectors>(pairs);
+  } else {
+    return rotate_rows<Layout, 0, S, D>;
   }
-  return rotate_wide_heads<Layout, 0, S, D>;
-}
-
-/// One vector of tokens of one pair.
-template <class Layout, class S, class C>
-POSENC_DETAIL_INLINE typename Layout::Values rotate_tokens(PairPointer<const S> from, const C* cos,
-                                                           const C* sin, Index token, C sign) {
-  Angles<C> angles[Layout::pairs / Simd<C>::lanes];
-  POSENC_DETAIL_UNROLL
-  for (Index i = 0; i < Layout::pairs / Simd<C>::lanes; ++i)
-    angles[i] = load_angles(cos, sin, token + i * Simd<C>::lanes);
-  return Layout::rotate(from + token, Layout::arrange(angles, sign));
 }
 
 /// The inner loop for column-major data. It runs down the two columns of each pair of each head.
@@ -333,66 +268,46 @@ POSENC_DETAIL_INLINE typename Layout::Values rotate_tokens(PairPointer<const S> 
 template <class Layout, class S, class D, class C = Compute<S>>
 void rotate_columns(const PairBlock& block, const AngleColumns<C>& angles) {
   // Copies, which the stores below cannot alias.
-  const PairView<const S> source = block.source.as<const S>();
-  const PairView<D> destination = block.destination.as<D>();
-  const Index angle_stride = angles.stride;
+  const PairView<const S> source = block.source.as<const S>(block.backward);
+  const PairView<D> destination = block.destination.as<D>(block.backward);
   const Index last = block.tokens - Layout::pairs;
-  const C sign = block.backward ? -1 : 1;
   for (Index head = 0; head < block.heads; ++head) {
-    const S* x = source.at(0, head, 0);
-    D* new_x = destination.at(0, head, 0);
-    const C* cos = angles.cos;
-    const C* sin = angles.sin;
-    for (Index pair = block.pairs; pair > 0; --pair) {
-      const auto from = PairPointer<const S>::to(x, source.partner);
-      const auto to = PairPointer<D>::to(new_x, destination.partner);
-      const auto tail = rotate_tokens<Layout>(from, cos, sin, last, sign);
-      for (Index token = 0; token < last; token += Layout::pairs) {
-        Layout::store(to + token, rotate_tokens<Layout>(from, cos, sin, token, sign));
-      }
+    auto from = PairPointer<const S>::to(source.at(0, head, 0), source.partner);
+    auto to = PairPointer<D>::to(destination.at(0, head, 0), destination.partner);
+    for (AngleRows<C> column{angles.cos, angles.sin, angles.stride, block.pairs};;) {
+      // Columns are often short, and then this is quicker than `rotate_head`.
+      const FreshFactors<Layout, C> factors{column, 0, 1};
+      const auto tail = Layout::rotate(from + last, factors(0, last));
+      for (Index token = 0; token < last; token += Layout::pairs)
+        Layout::store(to + token, Layout::rotate(from + token, factors(0, token)));
       Layout::store(to + last, tail);
-      x += source.pair_stride;
-      new_x += destination.pair_stride;
-      cos += angle_stride;
-      sin += angle_stride;
+      if (--column.count == 0) break;
+      from = from + source.pair_stride;
+      to = to + destination.pair_stride;
+      column.cos += column.stride;
+      column.sin += column.stride;
     }
   }
 }
 
-/// What each value of some short columns is multiplied by, and where its partner is.
+/// What a vector of short columns is multiplied by, and where each lane's partner is.
 template <class C>
 struct ShortColumnFactors {
-  // With room for the last store to run on.
-  Scratch<C, tuning::short_column_values + Simd<C>::lanes> cos;
-  Scratch<C, tuning::short_column_values + Simd<C>::lanes> signed_sin;
-  Scratch<std::int32_t, tuning::short_column_values> partner;
-};
-
-/// `length` values of a few heads, which share the loads of their factors.
-template <Index Heads, class S, class D, class C>
-POSENC_DETAIL_INLINE void rotate_stretches(PairView<const S> from, PairView<D> to, Index length,
-                                           ShortColumnFactors<C>& factors) {
   using V = Simd<C>;
-  Vector<C> before[Heads];
-  Vector<C> own[Heads];
-  POSENC_DETAIL_UNROLL
-  for (Index head = 0; head < Heads; ++head)
-    before[head] = own[head] = V::load(from.at(0, head, 0));
-  for (Index at = 0; at < length; at += V::lanes) {
-    const Index next = (std::min)(at + V::lanes, length - V::lanes);
-    const Vector<C> cos = V::load(&factors.cos[at]);
-    const Vector<C> signed_sin = V::load(&factors.signed_sin[at]);
-    const auto places = V::load_places(&factors.partner[at]);
-    POSENC_DETAIL_UNROLL
-    for (Index head = 0; head < Heads; ++head) {
-      const Vector<C> after = V::load(from.at(0, head, 0) + next);
-      const Vector<C> partner = V::pick(before[head], own[head], after, places);
-      V::store(to.at(0, head, 0) + at, V::mul_add(own[head], cos, V::mul(partner, signed_sin)));
-      before[head] = own[head];
-      own[head] = after;
-    }
+
+  Vector<C> cos;
+  Vector<C> signed_sin;
+  std::int32_t partner[V::lanes];
+
+  /// Takes two heads at once, which share the loads of the factors.
+  POSENC_DETAIL_INLINE Two<C> operator()(const Two<C>& before, const Two<C>& own,
+                                         const Two<C>& after) const {
+    const Vector<C> first = V::pick(before.first, own.first, after.first, partner);
+    const Vector<C> second = V::pick(before.second, own.second, after.second, partner);
+    return {V::mul_add(own.first, cos, V::mul(first, signed_sin)),
+            V::mul_add(own.second, cos, V::mul(second, signed_sin))};
   }
-}
+};
 
 /// Interleaved pairs in columns that are shorter than a vector, and have no gaps between them. A
 /// head is then one stretch, in which each value's partner is a column later or earlier:
@@ -400,40 +315,52 @@ POSENC_DETAIL_INLINE void rotate_stretches(PairView<const S> from, PairView<D> t
 ///     3 tokens    x0 x1 x2 y0 y1 y2 x0 x1 | x2 y0 y1 y2 x0 x1 x2 y0 | ...
 ///
 /// So the angles are laid out likewise, and a vector picks its partners from itself and its two
-/// neighbours. The number of pairs is a multiple of the lanes.
+/// neighbours. The number of pairs is a multiple of the lanes, and the angles have no gaps either.
 template <class S, class D, class C = Compute<S>>
 void rotate_short_columns(const PairBlock& block, const AngleColumns<C>& angles) {
   using V = Simd<C>;
-  const Index tokens = block.tokens;
-  const Index period = 2 * tokens * V::lanes;  // after which a pair starts a vector again
-  const Index together = (std::min)(tuning::short_column_values / period * V::lanes, block.pairs);
-  ShortColumnFactors<C> factors;
-  for (Index i = 0, place = 0; i < period; ++i, place = place + 1 == 2 * tokens ? 0 : place + 1)
-    factors.partner[i] =
-        static_cast<std::int32_t>(i % V::lanes + (place < tokens ? tokens : -tokens));
-  for (Index i = period; i < 2 * tokens * together; i += period)
-    std::copy_n(factors.partner.data(), period, &factors.partner[i]);
-
+  const auto tokens = static_cast<std::int32_t>(block.tokens);
+  const std::int32_t inverse = 65536 / (2 * tokens) + 1;  // to divide small numbers in vectors
+  const Index together = tuning::short_column_values / (2 * tokens * V::lanes) * V::lanes;
+  const C sign = block.backward ? -1 : 1;
+  ShortColumnFactors<C> factors[tuning::short_column_values / V::lanes];
   for (Index first = 0; first < block.pairs; first += together) {
-    const Index length = 2 * tokens * (std::min)(together, block.pairs - first);
-    // Each store runs on into the next column, which is written after it.
-    for (Index at = 0, pair = first; at < length; at += 2 * tokens, ++pair) {
-      const Angles<C> column = load_angles(angles.cos, angles.sin, pair * angles.stride);
-      const Rotator<C> by = SplitPairs<C>::arrange(&column, block.backward ? -1 : 1);
-      V::store(&factors.cos[at], by.cos);
-      V::store(&factors.cos[at + tokens], by.cos);
-      V::store(&factors.signed_sin[at], by.minus_sin);
-      V::store(&factors.signed_sin[at + tokens], by.sin);
+    const Index length = 2 * block.tokens * (std::min)(together, block.pairs - first);
+    for (std::int32_t at = 0; at < length; at += std::int32_t{V::lanes}) {
+      const std::int32_t first_angle = (at * inverse >> 16) * tokens;
+      ShortColumnFactors<C>& of = factors[at / V::lanes];
+      std::int32_t angle[V::lanes];
+      C signs[V::lanes];
+      for (std::int32_t lane = 0; lane < V::lanes; ++lane) {
+        const std::int32_t column = ((at + lane) * inverse >> 16) * tokens;
+        const bool is_y = at + lane - 2 * column >= tokens;
+        angle[lane] = at + lane - column - (is_y ? tokens : 0) - first_angle;
+        signs[lane] = is_y ? sign : -sign;
+        of.partner[lane] = lane + (is_y ? -tokens : tokens);
+      }
+      const auto low = load_angles(angles.cos, angles.sin, first * tokens + first_angle);
+      const auto high =
+          load_angles(angles.cos, angles.sin, first * tokens + first_angle + V::lanes);
+      of.cos = V::pick(low.cos, low.cos, high.cos, angle);
+      of.signed_sin = V::times_sign(V::pick(low.sin, low.sin, high.sin, angle), V::load(signs));
     }
     for (Index head = 0; head < block.heads; head += 2) {
-      PairView<const S> from = block.source.as<const S>();
-      PairView<D> to = block.destination.as<D>();
-      from.data = from.at(0, head, first);
-      to.data = to.at(0, head, first);
-      if (head + 1 < block.heads) {
-        rotate_stretches<2>(from, to, length, factors);
-      } else {
-        rotate_stretches<1>(from, to, length, factors);
+      const Index next = head + 1 < block.heads ? 1 : 0;  // a lone head stands for both
+      const auto from = PairPointer<const S>::to(block.source.as<const S>().at(0, head, first),
+                                                 next * block.source.head_stride);
+      const auto to = PairPointer<D>::to(block.destination.as<D>().at(0, head, first),
+                                         next * block.destination.head_stride);
+      const ShortColumnFactors<C>* by = factors;
+      Two<C> even = SplitPairs<C>::load(from);
+      Two<C> odd = even;
+      for (Index at = 0; at < length; at += 2 * V::lanes, by += 2) {
+        const Two<C> before = odd;
+        odd = SplitPairs<C>::load(from + at + V::lanes);
+        SplitPairs<C>::store(to + at, by[0](before, even, odd));
+        const Two<C> after =
+            SplitPairs<C>::load(from + (std::min)(at + 2 * V::lanes, length - V::lanes));
+        SplitPairs<C>::store(to + at + V::lanes, by[1](even, odd, after));
+        even = after;
       }
     }
   }
@@ -458,7 +385,7 @@ RowKernel<C> row_kernel_of(Target /*target*/, Pairing pairing, Index pairs) {
 
 template <class S, class D, class C = Compute<S>>
 ColumnKernel<C> column_kernel_of(Target /*target*/, Index tokens, Index packed_pairs) {
-  if constexpr (requires { Simd<C>::load_places(nullptr); }) {
+  if constexpr (requires { &Simd<C>::pick; }) {
     if (packed_pairs > 0 && packed_pairs % Simd<C>::lanes == 0 && tokens < Simd<C>::lanes)
       return rotate_short_columns<S, D>;
   }
