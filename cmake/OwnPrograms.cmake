@@ -17,6 +17,11 @@ if(NOT MSVC)
   add_compile_options($<$<CONFIG:>:-O2>)
   set(posenc_unoptimized $<$<CONFIG:>:-O0>)
 endif()
+# g++ would spend a sixth of its time collecting garbage. clang-tidy, which gets no precompiled
+# headers, does not know the option.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
+  target_compile_options(posenc_warnings INTERFACE --param=ggc-min-heapsize=524288)
+endif()
 
 foreach(library posenc_compiled posenc_c)
   target_link_libraries(${library} PRIVATE posenc_warnings)

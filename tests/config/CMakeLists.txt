@@ -3,6 +3,7 @@ posenc_add_program(posenc_config_tests GTEST
                    refusals_test.cpp towers_test.cpp unapplied_test.cpp values_test.cpp)
 posenc_compile_as_one_file(posenc_config_tests)
 add_test(NAME config COMMAND posenc_config_tests)
+set_tests_properties(config PROPERTIES COST 5)
 
 if(NOT MSVC)
   add_test(NAME config.old_json

@@ -1,9 +1,9 @@
-# Each header compiles alone, twice over, without a warning. The suite checks the public ones, and
-# the matrix row `private-headers` the rest, which takes minutes.
+# Each header compiles alone, twice over, without a warning. The matrix row `header-only` checks the
+# public ones, and `private-headers` the rest, which takes minutes.
 set(include_dir "${PROJECT_SOURCE_DIR}/include")
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE "${include_dir}" "${include_dir}/*.hpp")
 
-add_library(posenc_headers OBJECT)
+add_library(posenc_headers OBJECT EXCLUDE_FROM_ALL)
 add_library(posenc_private_headers OBJECT EXCLUDE_FROM_ALL)
 foreach(target posenc_headers posenc_private_headers)
   target_link_libraries(${target} PRIVATE posenc::hf_config posenc_precompiled_eigen_flags)

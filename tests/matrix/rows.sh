@@ -68,7 +68,8 @@ row_emulated_avx512() {
 
 build_with_sanitizers() {
   need_packages nlohmann-json3-dev libdlpack-dev
-  build_tests "$1" "-O0 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
+  build_tests "$1" "-O0 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all" \
+    "${@:2}"
 }
 
 row_asan_ubsan() {
@@ -86,6 +87,14 @@ row_asan_ubsan_every_set() {
   cd ../asan-ubsan || return
   build_with_sanitizers posenc_tests
   run_tests_in_shards tests/unit/posenc_tests
+}
+
+row_asan_ubsan_diagnose() {
+  mkdir -p ../asan-ubsan
+  cd ../asan-ubsan || return
+  need_packages libcli11-dev
+  build_with_sanitizers posenc_diagnose_tests -DPOSENC_BUILD_CLI=ON
+  run_tests_in_shards tests/diagnose/posenc_diagnose_tests
 }
 
 row_tsan() {
@@ -199,6 +208,15 @@ row_mixed_flags() {
     ./baseline-first
     ./avx2-first
   done
+}
+
+# In the suite's folder, whose objects it shares.
+row_header_only() {
+  local unit=$POSENC_BUILD_ROOT/tests/tests/unit
+  need_packages libgtest-dev libgmock-dev nlohmann-json3-dev libcli11-dev libdlpack-dev
+  build_preset tests posenc_header_only_tests posenc_mixed_mode_tests posenc_headers
+  run_tests "$unit/posenc_header_only_tests"
+  run_tests "$unit/posenc_mixed_mode_tests" --posenc_best_only
 }
 
 row_private_headers() {

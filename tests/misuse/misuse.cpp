@@ -1,4 +1,4 @@
-// Each function is right as it stands, and goes wrong in one way when its macro is defined.
+// Each function is right as it stands, and goes wrong in one way when MISTAKES is defined.
 #include <posenc/posenc.hpp>
 
 // NOLINTBEGIN(misc-use-internal-linkage): nothing calls these, which -Wall forbids of a static.
@@ -7,7 +7,7 @@ namespace misuse {
 using RoPE = posenc::RoPE<float>;
 
 void const_matrix(const RoPE& rope, Eigen::MatrixXf& x) {
-#ifdef CONST_MATRIX
+#ifdef MISTAKES
   const auto& q = x;
 #else
   auto& q = x;
@@ -16,7 +16,7 @@ void const_matrix(const RoPE& rope, Eigen::MatrixXf& x) {
 }
 
 void no_direct_access(const RoPE& rope, Eigen::MatrixXf& x) {
-#ifdef NO_DIRECT_ACCESS
+#ifdef MISTAKES
   rope.apply(x.reverse(), posenc::starting_at(0));
 #else
   rope.apply(x.transpose(), posenc::starting_at(0));
@@ -24,7 +24,7 @@ void no_direct_access(const RoPE& rope, Eigen::MatrixXf& x) {
 }
 
 void wrong_matrix_scalar(const RoPE& rope) {
-#ifdef WRONG_MATRIX_SCALAR
+#ifdef MISTAKES
   Eigen::MatrixXd x(1, 8);
 #else
   Eigen::MatrixXf x(1, 8);
@@ -33,7 +33,7 @@ void wrong_matrix_scalar(const RoPE& rope) {
 }
 
 void wrong_encoder_scalar() {
-#ifdef WRONG_ENCODER_SCALAR
+#ifdef MISTAKES
   const posenc::RoPE<int> rope(8, posenc::Pairing::Halves);
 #else
   const posenc::RoPE<float> rope(8, posenc::Pairing::Halves);
@@ -41,7 +41,7 @@ void wrong_encoder_scalar() {
 }
 
 void integer_as_positions(const RoPE& rope, Eigen::MatrixXf& x) {
-#ifdef INTEGER_AS_POSITIONS
+#ifdef MISTAKES
   rope.apply(x, 5);
 #else
   rope.apply(x, posenc::starting_at(5));
@@ -49,7 +49,7 @@ void integer_as_positions(const RoPE& rope, Eigen::MatrixXf& x) {
 }
 
 void matrix_as_positions(const RoPE& rope, Eigen::MatrixXf& x, const Eigen::MatrixXi& ids) {
-#ifdef MATRIX_AS_POSITIONS
+#ifdef MISTAKES
   rope.apply(x, ids);
 #else
   rope.apply(x, posenc::on_axes(ids));
@@ -60,7 +60,7 @@ struct Halving {
   using Scalar = float;
   static constexpr posenc::ActsOn acts_on = posenc::ActsOn::Embeddings;
 
-#ifdef MISSPELT_HOOK
+#ifdef MISTAKES
   static void encode_embedding(auto& x, posenc::Positions /*positions*/) { x /= 2; }
 #else
   static void encode_embeddings(auto& x, posenc::Positions /*positions*/) { x /= 2; }
@@ -72,7 +72,7 @@ void misspelt_hook(Eigen::MatrixXf& x) {
 }
 
 auto span_of_temporary(const RoPE& rope) {
-#ifdef SPAN_OF_TEMPORARY
+#ifdef MISTAKES
   return rope.for_length(4096).frequencies();
 #else
   return rope.frequencies();
@@ -80,7 +80,7 @@ auto span_of_temporary(const RoPE& rope) {
 }
 
 auto view_of_temporary(const Eigen::MatrixXf& weights) {
-#ifdef VIEW_OF_TEMPORARY
+#ifdef MISTAKES
   return posenc::LearnedPE<float>::view(Eigen::Ref<const posenc::RowMatrix<float>>(weights));
 #else
   return posenc::LearnedPE<float>::view(weights.topRows(4));
@@ -88,7 +88,7 @@ auto view_of_temporary(const Eigen::MatrixXf& weights) {
 }
 
 void const_tensor(const RoPE& rope, std::vector<float>& x) {
-#ifdef CONST_TENSOR
+#ifdef MISTAKES
   const float* data = x.data();
 #else
   float* data = x.data();
@@ -96,18 +96,24 @@ void const_tensor(const RoPE& rope, std::vector<float>& x) {
   rope.apply(posenc::tensor(data, {.dim = 8}, posenc::Strides{}), posenc::starting_at(0));
 }
 
-auto sixteen_bits(std::uint16_t* data) {
-#if defined(UNNAMED_FORMAT)
+auto unnamed_format(std::uint16_t* data) {
+#ifdef MISTAKES
   return posenc::tensor(data, {.dim = 8}, posenc::Strides{});
-#elif defined(WRONG_FORMAT)
-  return posenc::tensor<float>(data, {.dim = 8}, posenc::Strides{});
 #else
   return posenc::tensor<Eigen::half>(data, {.dim = 8}, posenc::Strides{});
 #endif
 }
 
+auto wrong_format(std::uint16_t* data) {
+#ifdef MISTAKES
+  return posenc::tensor<float>(data, {.dim = 8}, posenc::Strides{});
+#else
+  return posenc::tensor<Eigen::bfloat16>(data, {.dim = 8}, posenc::Strides{});
+#endif
+}
+
 auto unnamed_sizes(float* data) {
-#ifdef UNNAMED_SIZES
+#ifdef MISTAKES
   return posenc::tensor(data, {2, 8, 16, 64}, posenc::Layout::HeadsFirst);
 #else
   return posenc::tensor(data, {.batch = 2, .tokens = 16, .heads = 8, .dim = 64},
@@ -116,7 +122,7 @@ auto unnamed_sizes(float* data) {
 }
 
 void no_pairing() {
-#ifdef NO_PAIRING
+#ifdef MISTAKES
   const RoPE rope(8);
 #else
   const RoPE rope(8, posenc::Pairing::Interleaved);

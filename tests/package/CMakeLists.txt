@@ -12,7 +12,7 @@ foreach(way include_path pkg_config moved_install hf_config add_subdirectory fet
 endforeach()
 
 # The longest go first, so that no core waits for them at the end.
-set_tests_properties(package.compiled package.c_moved_install package.c_fetch_content PROPERTIES COST 10)
+set_tests_properties(package.compiled package.hf_config package.c_fetch_content PROPERTIES COST 10)
 
 # This only tells the linter that the file is C.
 add_library(posenc_c_consumer OBJECT EXCLUDE_FROM_ALL c_only/consumer.c)

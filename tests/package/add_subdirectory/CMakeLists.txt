@@ -11,7 +11,7 @@ add_custom_target(uninstall)
 get_directory_property(settings_before CACHE_VARIABLES)
 add_subdirectory("${POSENC_SOURCE}" posenc)
 
-add_executable(consumer ../consumer.cpp)
+add_executable(consumer ../found.cpp)
 target_link_libraries(consumer PRIVATE posenc::posenc)
 
 # A second search for Eigen would show here too, as Eigen3_DIR.

@@ -5,5 +5,5 @@ include(FetchContent)
 FetchContent_Declare(posenc URL "${POSENC_ARCHIVE}")
 FetchContent_MakeAvailable(posenc)
 
-add_executable(consumer ../consumer.cpp)
+add_executable(consumer ../found.cpp)
 target_link_libraries(consumer PRIVATE posenc::posenc)
