@@ -27,6 +27,14 @@ have_package() {
 
 # need_packages DEBIAN_NAME...: installs those that are missing, or names them and stops.
 need_packages() {
+  # Scripts that run side by side take turns, and so never see a package that is half installed.
+  {
+    if have_command flock; then flock 9; fi
+    install_missing "$@" 9<&-
+  } 9<"${BASH_SOURCE[0]}"
+}
+
+install_missing() {
   local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300)
   for package; do have_package "$package" || missing+=("$package"); done
   ((${#missing[@]})) || return 0
