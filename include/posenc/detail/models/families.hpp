@@ -683,7 +683,7 @@ inline constexpr Family qwen2_vl{.layout = AxisLayout::Blocked, .sections = {16,
 inline constexpr Family glm4v{.layout = AxisLayout::Blocked, .sections = {8, 12, 12}};
 inline constexpr Family qwen3_vl{.layout = AxisLayout::Alternating, .sections = {24, 20, 20}};
 inline constexpr Family ernie_vl{
-  .layout = AxisLayout::SpaceThenTimeListedSo, .sections = {22, 22, 20}};
+  .layout = AxisLayout::SpaceThenTimeAsListed, .sections = {22, 22, 20}};
 inline constexpr Family qwen3_5{
   .pattern = qwen3_next.pattern, .layout = AxisLayout::Alternating, .sections = {11, 11, 10}};
 inline constexpr Family qwen4{

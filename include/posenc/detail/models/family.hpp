@@ -60,7 +60,7 @@ enum class AxisLayout {
   Blocked,                      ///< t t h h w w
   Alternating,                  ///< t h w t h w
   SpaceThenTime,                ///< h w h w t t
-  SpaceThenTimeListedSo,        ///< The same, from sections in the order h, w, t.
+  SpaceThenTimeAsListed,        ///< The same, from sections in the order h, w, t.
   RowColumn,                    ///< h w h w h w
   Axial,                        ///< h h h w w w, each axis over the whole range of frequencies
   AxialStaggered,               ///< The same, with Pixtral's frequencies.

@@ -438,7 +438,7 @@ inline void phi3(ModelFile& file) {
   if (factors) {
     // Ollama states the width of a whole head, although Phi-4-mini rotates three quarters of it.
     const int width = 2 * static_cast<int>(factors.divisors.size());
-    if (4 * width == 3 * file.head_dim()) file.set("rope.dimension_count", width);
+    if (Index{4} * width == 3 * file.head_dim()) file.set("rope.dimension_count", width);
   } else if (!file.tensors.is_empty && !file["rope.scaling.factor"] &&
              file.stated("context_length") >= 131'072) {
     file.lacks_scaling(factors.name,

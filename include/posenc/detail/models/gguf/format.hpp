@@ -34,7 +34,7 @@ struct Metadata {
   std::string prefix{};  ///< What the file has in front of each name in `values`, before a dot.
 
   [[nodiscard]] POSENC_DETAIL_COLD bool has(std::string_view name) const {
-    return values.find(name) != values.end();
+    return values.contains(name);
   }
 
   /// It notes that the key has been read.

@@ -86,10 +86,14 @@ POSENC_DETAIL_COLD inline std::string read_file(const std::filesystem::path& fil
 /// value, several times over, so it must see no long run of blanks or comments, and no long token.
 class Tokens : public std::streambuf {
  public:
-  Tokens(std::string_view text, const Origin& origin) : text_(text), origin_(origin) {}
+  Tokens(std::string_view text, const Origin& origin) : text_(text), origin_(origin) {
+    // nlohmann/json would take a NUL for the end of the file.
+    if (start_ != std::string_view::npos) fail({"a NUL byte, so this is not UTF-8 text"});
+  }
 
   [[noreturn]] void fail(Message message) const {
-    const auto breaks = std::count(text_.data(), text_.data() + start_, '\n');
+    const std::string_view before = text_.substr(0, start_);
+    const auto breaks = std::count(before.begin(), before.end(), '\n');
     origin_.fail({"line ", breaks + 1, ": ", joined(message)});
   }
 
@@ -134,14 +138,12 @@ class Tokens : public std::streambuf {
     end_ = (std::min)(end_, text_.size());
     const std::string_view token = text_.substr(start_, end_ - start_);
     if (token.size() > max_text_bytes + 2) fail({"one value is limited to 4 MiB"});
-    // nlohmann/json would take a NUL for the end of the file.
-    if (token.find('\0') != std::string_view::npos) fail({"a NUL byte, so this is not UTF-8 text"});
     return token;
   }
 
   std::string_view text_;
   const Origin& origin_;
-  std::size_t start_ = 0;
+  std::size_t start_ = text_.find('\0');  ///< Of the token, or the fault, that an error is about.
   std::size_t end_ = 0;
   std::string token_;
 };

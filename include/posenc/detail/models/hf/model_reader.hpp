@@ -133,14 +133,12 @@ POSENC_DETAIL_COLD inline bool unwrap(Scope& scope) {
     if (parts.size() > 400 || !(part["model_type"] || part["num_attention_heads"])) continue;
     parts = joined({parts, parts.empty() ? "" : ", ", in_quotes(key)});
   }
-  const std::string rest =
-      !parts.empty() && !states_base
-          ? joined({"has parts; set .sub_config to one of ", parts})
-          : joined({states_base ? "does not say how channels pair" : "states no RoPE base",
-                    ". If the model's code applies the config's RoPE keys as Llama's does, set "
-                    ".pairing to "
-                    "Pairing::Halves or Pairing::Interleaved, whichever that code uses",
-                    states_base ? "" : ", and .base to its base"});
+  std::string rest = joined(
+      {states_base ? "does not say how channels pair" : "states no RoPE base",
+       ". If the model's code applies the config's RoPE keys as Llama's does, set .pairing to "
+       "Pairing::Halves or Pairing::Interleaved, whichever that code uses",
+       states_base ? "" : ", and .base to its base"});
+  if (!parts.empty() && !states_base) rest = "has parts; set .sub_config to one of " + parts;
   if (scope.type.empty()) scope["model_type"].fail({"is missing, and the config ", rest});
   scope.fail({"is unknown, and the config ", rest});
 }
@@ -367,8 +365,8 @@ POSENC_DETAIL_COLD inline void add_rotating_layers(Scope& scope, Description& mo
   const Blocks blocks(scope);
   const QueryScale query_scale = read_query_scale(scope, blocks);
   const LayerPlanner planner(scope);
-  std::vector<LayerPlan> plans;  // Each different one, and its first layer.
-  std::vector<std::size_t> firsts;
+  std::vector<LayerPlan> plans;     // The different ones.
+  std::vector<std::size_t> firsts;  // The first layer with each.
   bool takes_overrides = false;
   for (std::size_t index = 0; index < scope.layers; ++index) {
     const LayerPlan plan = planner.plan(index);
