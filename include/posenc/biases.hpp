@@ -268,6 +268,7 @@ struct T5Options {
 ///
 /// Half of each direction's buckets hold one distance each; the rest widen geometrically.
 template <class T>
+// NOLINTNEXTLINE(misc-multiple-inheritance): the first base has only calls.
 class T5Bias : public AttentionBias<T5Bias<T>, T>, public TrainedTable<T> {
  public:
   /// Copies a checkpoint's `relative_attention_bias.weight`. It has at least 2 buckets per
@@ -338,6 +339,7 @@ struct WindowBiasOptions {
 /// A position is a token's index in the window, from 0 to `tokens() - 1`: any class token, and then
 /// the patches row by row. A tensor's `batch` counts the windows.
 template <class T>
+// NOLINTNEXTLINE(misc-multiple-inheritance): the first base has only calls.
 class WindowBias : public AttentionBias<WindowBias<T>, T>, public TrainedTable<T> {
  public:
   /// Copies a checkpoint's `relative_position_bias_table`, of (2H - 1)(2W - 1) rows, or three more

@@ -6,12 +6,12 @@
 //
 //     Bias of(sequence, head, transposed)          the same, for one matrix
 //     Id id(position)                              what it needs to know of a position
-//     C at(row, row's Id, column's Id)             the definition
+//     auto row(index, its Id)                      the definition, as a function of a column's Id
 //
 // One that is trained also has `entry(row's Id, column's Id)`, its place in the table. One that is
 // a function of the distance also has:
 //
-//     void write_run<W>(row, first, to, count)     for the distances first, first + 1, ...
+//     void write_run<W>(index, first, to, count)   for the distances first, first + 1, ...
 //
 // If it is the same function in every row, it has two more:
 //
@@ -89,12 +89,14 @@ struct LinearBias {
     return {slopes + head};
   }
 
-  [[nodiscard]] C at(Index /*row*/, Position own, Position other) const {
-    return static_cast<C>(product(*slopes, pinned(distance_between(own, other))));
+  [[nodiscard]] auto row(Index /*index*/, Position own) const {
+    return [slope = *slopes, own](Position other) {
+      return static_cast<C>(product(slope, pinned(distance_between(own, other))));
+    };
   }
 
   template <Write W, class D>
-  void write_run(Index /*row*/, std::int64_t first, D* to, Index count) const {
+  void write_run(Index /*index*/, std::int64_t first, D* to, Index count) const {
     write_linear_bias<W>({nullptr, -static_cast<double>(first), *slopes}, to, count);
   }
 
@@ -139,14 +141,14 @@ struct BucketBias {
     return bucket(other - own, band_of(other - own));
   }
 
-  [[nodiscard]] C at(Index /*row*/, std::int64_t own, std::int64_t other) const {
-    return load_one(weights.at(entry(own, other), 0));
+  [[nodiscard]] auto row(Index /*index*/, std::int64_t own) const {
+    return [this, own](std::int64_t other) { return load_one(weights.at(entry(own, other), 0)); };
   }
 
   /// A run goes down through the bands of one side to a distance of 0, and then up through those of
   /// the other. Each band is one value.
   template <Write W, class D>
-  void write_run(Index /*row*/, std::int64_t first, D* to, Index count) const {
+  void write_run(Index /*index*/, std::int64_t first, D* to, Index count) const {
     for (Index band = band_of(first), i = 0; i < count; band += first + i <= 0 ? -1 : 1) {
       std::int64_t end = first + count;
       if (first + i <= 0) end = 1 - starts[band];
@@ -202,6 +204,11 @@ struct Window {
   [[nodiscard]] Index offsets() const { return (2 * height - 1) * line(); }
   [[nodiscard]] Index centre() const { return offsets() / 2; }
 
+  /// How far an entry moves in memory when the column's grid index grows by one.
+  [[nodiscard]] Index stride() const {
+    return rows_are_keys ? weights.row_stride : -weights.row_stride;
+  }
+
   /// The grid index, or -1 for the class token.
   [[nodiscard]] Index id(Position token) const {
     const Index patch = static_cast<Index>(token.whole) - class_tokens;
@@ -215,8 +222,13 @@ struct Window {
     return key < 0 ? offsets() + 1 : centre() + query - key;
   }
 
-  [[nodiscard]] Compute<S> at(Index /*row*/, Index own, Index other) const {
-    return load_one(weights.at(entry(own, other), 0));
+  /// The entries for the patches are evenly spaced, and are all one for the class token.
+  [[nodiscard]] auto row(Index /*index*/, Index own) const {
+    const S* for_class = weights.at(entry(own, -1), 0);
+    const S* first = weights.at(entry(own, 0), 0);
+    return [for_class, first, step = own < 0 ? 0 : stride()](Index other) {
+      return load_one(other < 0 ? for_class : first + other * step);
+    };
   }
 };
 
@@ -251,8 +263,10 @@ struct LogitBias {
     return map.of(other - own);
   }
 
-  [[nodiscard]] Compute<S> at(Index row, std::int64_t own, std::int64_t other) const {
-    return load_one(logits.at(row, entry(own, other)));
+  [[nodiscard]] auto row(Index index, std::int64_t own) const {
+    return [this, own, values = logits.middle_rows(index, 1)](std::int64_t other) {
+      return load_one(values.at(0, entry(own, other)));
+    };
   }
 
   /// A run has three parts: the distances below the map all get its first logit, those within it
@@ -260,11 +274,11 @@ struct LogitBias {
   /// middle part is a slice of the logits, which is all that Transformer-XL's "relative shift"
   /// does.
   template <Write W, class D>
-  void write_run(Index row, std::int64_t first, D* to, Index count) const {
+  void write_run(Index index, std::int64_t first, D* to, Index count) const {
     const auto within = static_cast<Index>(std::clamp<std::int64_t>(map.lowest - first, 0, count));
     const auto after =
         static_cast<Index>(std::clamp<std::int64_t>(map.highest + 1 - first, 0, count));
-    const View<const S> own = logits.middle_rows(row, 1);
+    const View<const S> own = logits.middle_rows(index, 1);
     if (within > 0) write_constant<W>(load_one(own.at(0, map.columns.front())), to, within);
     if (after > within) {
       const std::int32_t* columns = map.columns.data() + (first + within - map.lowest);
@@ -334,9 +348,8 @@ POSENC_DETAIL_NOINLINE void write_by_definition(const ScoreBlock<D>& x, const Bi
     const Index width = (std::min)(tuning::bias_strip, x.cols - col);
     for (Index i = 0; i < width; ++i) ids[i] = bias.id(x.across.at(col + i));
     for (Index row = 0; row < x.rows; ++row) {
-      const auto own = bias.id(x.down.at(row));
-      write_each<W>(x.block(row, col, 1, width),
-                    [&](Index i) { return bias.at(x.down.first + row, own, ids[i]); });
+      const auto value = bias.row(x.down.first + row, bias.id(x.down.at(row)));
+      write_each<W>(x.block(row, col, 1, width), [&](Index i) { return value(ids[i]); });
     }
   }
 }
@@ -490,9 +503,7 @@ POSENC_DETAIL_NOINLINE void add_window_by_slices(View<D> scores, Index first_row
                                                  const Window<S> window) {
   using C = Compute<D>;
   const Index width = window.width;
-  // How far an entry moves in memory when the column's grid index grows by one.
-  const Index stride =
-      window.rows_are_keys ? window.weights.row_stride : -window.weights.row_stride;
+  const Index stride = window.stride();
   // The entry in the middle of the first line that the strip takes, where the offset in x is 0.
   const S* first_line =
       window.weights.at(window.centre(), 0) - (window.height - 1) * window.line() * stride;
