@@ -96,7 +96,6 @@ class AttentionBias {
   /// In `T5Bias` and `WindowBias`, adds the gradient of one head's scores to that head's column of
   /// `d_weights`, which has the table's shape. Each entry's sum is formed in `double`.
   template <class DWeights, class DScores>
-  requires std::derived_from<Encoder, TrainedTable<T>>
   void accumulate_gradient(DWeights&& d_weights, const DScores& d_scores, Index head,
                            Positions q_positions, Positions k_positions) const {
     accumulate(d_weights, d_scores, head, q_positions, k_positions);
@@ -104,7 +103,6 @@ class AttentionBias {
 
   /// The same for a tensor with `heads()` heads.
   template <class DWeights, class U>
-  requires std::derived_from<Encoder, TrainedTable<T>>
   void accumulate_gradient(DWeights&& d_weights, const TensorView<U>& d_scores,
                            Positions q_positions, Positions k_positions) const {
     accumulate(d_weights, d_scores, {}, q_positions, k_positions);
@@ -148,6 +146,8 @@ class AttentionBias {
   template <class DWeights, class DScores>
   void accumulate(DWeights& d_weights, const DScores& d_scores, std::optional<Index> head,
                   const Positions& queries, const Positions& keys) const {
+    static_assert(std::derived_from<Encoder, TrainedTable<T>>,
+                  "posenc: ALiBi has no weights to train");
     using detail::Tokens;
     const char* call = Encoder::gradient_call;
     const auto sums = detail::writable<detail::Compute<T>>(call, d_weights);
