@@ -30,26 +30,31 @@ class MessagePiece {
 
   POSENC_DETAIL_COLD MessagePiece(const double& real) {
     const bool ordinary = std::abs(real) < 1e15 && (std::abs(real) >= 1e-4 || real == 0.0);
-    write(real, ordinary ? std::chars_format::fixed : std::chars_format::scientific);
+    const auto format = ordinary ? std::chars_format::fixed : std::chars_format::scientific;
+    length_ = std::to_chars(digits_, digits_ + sizeof digits_, real, format).ptr - digits_;
   }
 
+  // std::to_chars would be compiled again for each type and base.
   template <std::integral Integer>
   POSENC_DETAIL_COLD MessagePiece(Integer integer) {
-    write(+integer);
+    if constexpr (sizeof(Integer) > sizeof(long long)) {
+      *this = static_cast<double>(integer);
+    } else if constexpr (std::is_signed_v<Integer>) {
+      length_ = std::snprintf(digits_, sizeof digits_, "%lld", static_cast<long long>(integer));
+    } else {
+      length_ =
+          std::snprintf(digits_, sizeof digits_, "%llu", static_cast<unsigned long long>(integer));
+    }
   }
 
-  void append_to(std::string& message) const { message.append(text_).append(digits_, length_); }
+  void append_to(std::string& message) const {
+    message.append(text_).append(digits_, static_cast<std::size_t>(length_));
+  }
 
  private:
-  template <class... Arguments>
-  void write(Arguments... arguments) {
-    const char* end = std::to_chars(digits_, digits_ + sizeof digits_, arguments...).ptr;
-    length_ = static_cast<std::size_t>(end - digits_);
-  }
-
   std::string_view text_;
-  char digits_[40];  // a 128-bit integer's
-  std::size_t length_ = 0;
+  char digits_[32];
+  Index length_ = 0;
 };
 
 using Message = std::initializer_list<MessagePiece>;

@@ -179,44 +179,48 @@ struct KeptFactors {
   }
 };
 
+inline constexpr bool has_wide_vectors = sizeof(Vector<float>) > 16;
+
 /// Rotates a head's `vectors` vectors of pairs from front to back, which is what every CPU's
 /// prefetcher expects. The last starts at pair `last`, and so may overlap the one before. That is
 /// harmless even in place, because each is loaded before the one before it is stored:
 ///
 ///     24 pairs, 16 lanes    |0--------------15|
 ///                                    |8--------------23|
-template <class Layout, Index Unrolled, class S, class D, class Factors>
+///
+/// Unless `Vectors` is 0, it is `vectors`, and the loop needs no tests.
+template <class Layout, Index Vectors, class S, class D, class Factors>
 POSENC_DETAIL_INLINE void rotate_head(PairPointer<const S> from, PairPointer<D> to, Index vectors,
                                       Index last, const Factors& factors) {
   constexpr Index step = Layout::spacing * Layout::pairs;
+  constexpr Index unrolled = Vectors > 0        ? Vectors - 1
+                             : has_wide_vectors ? tuning::unrolled_vectors
+                                                : 1;
   auto values = Layout::rotate(from, factors(0, 0));
-  if (vectors == 1) return Layout::store(to, values);
+  if (Vectors == 1 || (Vectors == 0 && vectors == 1)) return Layout::store(to, values);
   POSENC_DETAIL_UNROLL
-  for (Index i = 1; i < Unrolled; ++i) {
-    if (i == vectors - 1) break;
+  for (Index i = 1; i < unrolled; ++i) {
+    if (Vectors == 0 && i == vectors - 1) break;
     Layout::store(to + (i - 1) * step, values);
     values = Layout::rotate(from + i * step, factors(i, i * Layout::pairs));
   }
-  POSENC_DETAIL_UNROLL_BY_2
-  for (Index i = Unrolled; i < vectors - 1; ++i) {
-    Layout::store(to + (i - 1) * step, values);
-    values = Layout::rotate(from + i * step, factors(i, i * Layout::pairs));
+  if constexpr (Vectors == 0) {
+    POSENC_DETAIL_UNROLL_BY_2
+    for (Index i = unrolled; i < vectors - 1; ++i) {
+      Layout::store(to + (i - 1) * step, values);
+      values = Layout::rotate(from + i * step, factors(i, i * Layout::pairs));
+    }
   }
   const auto tail = Layout::rotate(from + Layout::spacing * last, factors(vectors - 1, last));
   Layout::store(to + (vectors - 2) * step, values);
   Layout::store(to + Layout::spacing * last, tail);
 }
 
-inline constexpr bool has_wide_vectors = sizeof(Vector<float>) > 16;
-
 /// RoPE's inner loop. For each token, it adds the anchor's angles to the token's steps, and rotates
-/// each head by the sums. Unless `Vectors` is 0, it is how many vectors of pairs a head has, and
-/// the loops over those need no tests.
+/// each head by the sums.
 template <class Layout, Index Vectors, class S, class D, class C = Compute<S>>
 void rotate_rows(const PairBlock& block, const AngleRows<C>& given_rows, Index first_token,
                  Range heads) {
-  constexpr Index most = Vectors > 0 ? Vectors : tuning::pairs_per_pass / Layout::pairs;
-  constexpr Index unrolled = has_wide_vectors ? (std::min)(most, tuning::unrolled_vectors) : 1;
   // Copies, which the stores below cannot alias.
   const bool swap = block.backward && Layout::spacing == 1;
   const auto source = block.source.as<const S>(swap).from(first_token, heads.first, 0);
@@ -226,24 +230,27 @@ void rotate_rows(const PairBlock& block, const AngleRows<C>& given_rows, Index f
   const Index vectors = Vectors > 0 ? Vectors : divide_up(block.pairs, Layout::pairs);
   const Index last = block.pairs - Layout::pairs;
 
-  KeptFactors<Layout, most> kept;
+  KeptFactors<Layout, (Vectors > 0 ? Vectors : tuning::pairs_per_pass / Layout::pairs)> kept;
   for (Index token = 0; token < rows.count; ++token) {
     auto from = PairPointer<const S>::to(source.at(token, 0, 0), source.partner);
     auto to = PairPointer<D>::to(destination.at(token, 0, 0), destination.partner);
     const FreshFactors<Layout, C> fresh{rows, token, sign};
     // So many factors would not stay in registers, and one head does not repay storing them.
     if (Vectors > 4 && heads.count == 1) {
-      rotate_head<Layout, unrolled>(from, to, vectors, last, fresh);
+      rotate_head<Layout, Vectors>(from, to, vectors, last, fresh);
       continue;
     }
-    POSENC_DETAIL_UNROLL
-    for (Index i = 0; i < Vectors; ++i)
-      kept.of_vector[i] = fresh(i, i < Vectors - 1 ? i * Layout::pairs : last);
-    for (Index i = 0; Vectors == 0 && i < vectors; ++i)
-      kept.of_vector[i] = fresh(i, (std::min)(i * Layout::pairs, last));
+    if constexpr (Vectors > 0) {
+      POSENC_DETAIL_UNROLL
+      for (Index i = 0; i < Vectors; ++i)
+        kept.of_vector[i] = fresh(i, i < Vectors - 1 ? i * Layout::pairs : last);
+    } else {
+      for (Index i = 0; i < vectors; ++i)
+        kept.of_vector[i] = fresh(i, (std::min)(i * Layout::pairs, last));
+    }
 
     for (Index left = heads.count;;) {
-      rotate_head<Layout, unrolled>(from, to, vectors, last, kept);
+      rotate_head<Layout, Vectors>(from, to, vectors, last, kept);
       if (--left == 0) break;
       from = from + source.head_stride;
       to = to + destination.head_stride;
