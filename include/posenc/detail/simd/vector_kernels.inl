@@ -366,11 +366,15 @@ POSENC_DETAIL_INLINE void transpose_square(const C* from, Index from_stride, C* 
 /// to = transpose of from, for two row-major views with both sides at least a vector long.
 template <class C>
 POSENC_DETAIL_NOINLINE void transpose(Target /*target*/, View<const C> from, View<C> to) {
-  using V = Simd<C>;
-  for (Index next_row = 0; next_row < from.rows; next_row += V::lanes) {
-    const Index row = (std::min)(next_row, from.rows - V::lanes);
-    for (Index next_col = 0; next_col < from.cols; next_col += V::lanes) {
-      const Index col = (std::min)(next_col, from.cols - V::lanes);
+  constexpr Index lanes = Simd<C>::lanes;
+  // Distant rows evict each other from the cache, so that side's rows are finished first.
+  const bool along_from = from.row_stride >= to.row_stride;
+  const Index outer = (along_from ? from.rows : from.cols) - lanes;
+  const Index inner = (along_from ? from.cols : from.rows) - lanes;
+  for (Index i = 0; i < outer + lanes; i += lanes) {
+    for (Index j = 0; j < inner + lanes; j += lanes) {
+      const Index row = along_from ? (std::min)(i, outer) : (std::min)(j, inner);
+      const Index col = along_from ? (std::min)(j, inner) : (std::min)(i, outer);
       transpose_square(from.data + row * from.row_stride + col, from.row_stride,
                        to.data + col * to.row_stride + row, to.row_stride);
     }
