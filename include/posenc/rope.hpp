@@ -5,7 +5,6 @@
 #include "posenc/rotation.hpp"
 // After the check for C++20.
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <span>
 #include <utility>
@@ -20,9 +19,8 @@ namespace detail {
 /// What the copies of a `RoPE` share. It is made once and never changes.
 template <class C>
 struct RoPETables {
-  static std::shared_ptr<const RoPETables> make(Index head_dim, Pairing pairing,
-                                                const RoPEOptions& options,
-                                                std::optional<std::int64_t> length);
+  static Shared<RoPETables> make(Index head_dim, Pairing pairing, const RoPEOptions& options,
+                                 std::optional<std::int64_t> length);
 
   RoPETables(Index head_dim, Pairing pairing, RoPEOptions given,
              std::optional<std::int64_t> length);
@@ -66,10 +64,10 @@ POSENC_DETAIL_COLD RoPETables<C>::RoPETables(Index head_dim, Pairing pairing, Ro
 }
 
 template <class C>
-POSENC_DETAIL_COLD std::shared_ptr<const RoPETables<C>> RoPETables<C>::make(
-    Index head_dim, Pairing pairing, const RoPEOptions& options,
-    std::optional<std::int64_t> length) {
-  return std::make_shared<const RoPETables>(head_dim, pairing, options, length);
+POSENC_DETAIL_COLD Shared<RoPETables<C>> RoPETables<C>::make(Index head_dim, Pairing pairing,
+                                                             const RoPEOptions& options,
+                                                             std::optional<std::int64_t> length) {
+  return Shared<RoPETables>::make(head_dim, pairing, options, length);
 }
 
 template <class C>
@@ -116,11 +114,6 @@ class RoPE {
       : tables_(Tables::make(head_dim, pairing, options, std::nullopt)),
         max_length_(tables_->frequencies.max_length),
         axes_{tables_->frequencies.axes, tables_->frequencies.listed_axes} {}
-
-  // A move copies, so that no encoder is ever left empty.
-  RoPE(const RoPE&) = default;
-  RoPE& operator=(const RoPE&) = default;
-  ~RoPE() = default;
 
   /// Rotates queries or keys in place.
   template <class X, HeadsOrExecutor H = Heads>
@@ -355,7 +348,7 @@ class RoPE {
     rotation.compute(call, *this, reader, executor);
   }
 
-  std::shared_ptr<const Tables> tables_;
+  detail::Shared<Tables> tables_;
   std::optional<std::int64_t> max_length_;
   detail::AxisCount axes_;
   Heads heads_;

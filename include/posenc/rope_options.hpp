@@ -2,7 +2,6 @@
 /// The options of a `RoPE`, and which position axis turns each of its pairs.
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -88,19 +87,14 @@ class Axes {
     return kind_ == Kind::OfPairs ? values() : std::vector<int>();
   }
 
-  // A move copies, so that the sections are never lost.
-  Axes(const Axes&) = default;
-  Axes& operator=(const Axes&) = default;
-  ~Axes() = default;
-
  private:
   Axes(Kind kind, std::vector<int> values)
-      : kind_(kind), values_(std::make_shared<const std::vector<int>>(std::move(values))) {}
+      : kind_(kind), values_(detail::Shared<std::vector<int>>::make(std::move(values))) {}
 
   [[nodiscard]] std::vector<int> values() const { return values_ ? *values_ : std::vector<int>(); }
 
   Kind kind_ = Kind::Single;
-  std::shared_ptr<const std::vector<int>> values_;
+  detail::Shared<std::vector<int>> values_;
 };
 
 /// The options of a `RoPE`. Its constructor checks them.
