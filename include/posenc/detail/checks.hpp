@@ -34,11 +34,11 @@ class MessagePiece {
     length_ = std::to_chars(digits_, digits_ + sizeof digits_, real, format).ptr - digits_;
   }
 
-  // std::to_chars would be compiled again for each type and base.
+  // Only a 128-bit integer uses std::to_chars, which is compiled again for each type and base.
   template <std::integral Integer>
   POSENC_DETAIL_COLD MessagePiece(Integer integer) {
     if constexpr (sizeof(Integer) > sizeof(long long)) {
-      *this = static_cast<double>(integer);
+      length_ = std::to_chars(digits_, digits_ + sizeof digits_, integer).ptr - digits_;
     } else if constexpr (std::is_signed_v<Integer>) {
       length_ = std::snprintf(digits_, sizeof digits_, "%lld", static_cast<long long>(integer));
     } else {
@@ -53,7 +53,7 @@ class MessagePiece {
 
  private:
   std::string_view text_;
-  char digits_[32];
+  char digits_[40];  // a 128-bit integer's
   Index length_ = 0;
 };
 
