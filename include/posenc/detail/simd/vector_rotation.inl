@@ -193,9 +193,8 @@ template <class Layout, Index Vectors, class S, class D, class Factors>
 POSENC_DETAIL_INLINE void rotate_head(PairPointer<const S> from, PairPointer<D> to, Index vectors,
                                       Index last, const Factors& factors) {
   constexpr Index step = Layout::spacing * Layout::pairs;
-  constexpr Index unrolled = Vectors > 0        ? Vectors - 1
-                             : has_wide_vectors ? tuning::unrolled_vectors
-                                                : 1;
+  constexpr Index most_unrolled = has_wide_vectors ? tuning::unrolled_vectors : 1;
+  constexpr Index unrolled = Vectors > 0 ? Vectors - 1 : most_unrolled;
   auto values = Layout::rotate(from, factors(0, 0));
   if (Vectors == 1 || (Vectors == 0 && vectors == 1)) return Layout::store(to, values);
   POSENC_DETAIL_UNROLL
@@ -306,6 +305,28 @@ struct ShortColumnFactors {
   Vector<C> signed_sin;
   std::int32_t partner[V::lanes];
 
+  /// For the vector that starts at value `at`, counted from the pair whose angles are given.
+  POSENC_DETAIL_INLINE void set(std::int32_t at, std::int32_t tokens, Angle<const C*> angles,
+                                C sign) {
+    // A multiplication stands for the division, so that compilers vectorise the loop. It is exact
+    // for numbers this small.
+    const std::int32_t inverse = 65536 / (2 * tokens) + 1;
+    const std::int32_t first = (at * inverse >> 16) * tokens;
+    std::int32_t angle[V::lanes];
+    C signs[V::lanes];
+    for (std::int32_t lane = 0; lane < V::lanes; ++lane) {
+      const std::int32_t column = ((at + lane) * inverse >> 16) * tokens;
+      const bool is_y = at + lane - 2 * column >= tokens;
+      angle[lane] = at + lane - column - (is_y ? tokens : 0) - first;
+      signs[lane] = is_y ? sign : -sign;
+      partner[lane] = lane + (is_y ? -tokens : tokens);
+    }
+    const Angles<C> low = load_angles(angles.cos, angles.sin, first);
+    const Angles<C> high = load_angles(angles.cos, angles.sin, first + V::lanes);
+    cos = V::pick(low.cos, low.cos, high.cos, angle);
+    signed_sin = V::times_sign(V::pick(low.sin, low.sin, high.sin, angle), V::load(signs));
+  }
+
   /// Takes two heads at once, which share the loads of the factors.
   POSENC_DETAIL_INLINE Two<C> operator()(const Two<C>& before, const Two<C>& own,
                                          const Two<C>& after) const {
@@ -327,30 +348,14 @@ template <class S, class D, class C = Compute<S>>
 void rotate_short_columns(const PairBlock& block, const AngleColumns<C>& angles) {
   using V = Simd<C>;
   const auto tokens = static_cast<std::int32_t>(block.tokens);
-  const std::int32_t inverse = 65536 / (2 * tokens) + 1;  // to divide small numbers in vectors
   const Index together = tuning::short_column_values / (2 * tokens * V::lanes) * V::lanes;
   const C sign = block.backward ? -1 : 1;
   ShortColumnFactors<C> factors[tuning::short_column_values / V::lanes];
   for (Index first = 0; first < block.pairs; first += together) {
     const Index length = 2 * block.tokens * (std::min)(together, block.pairs - first);
-    for (std::int32_t at = 0; at < length; at += std::int32_t{V::lanes}) {
-      const std::int32_t first_angle = (at * inverse >> 16) * tokens;
-      ShortColumnFactors<C>& of = factors[at / V::lanes];
-      std::int32_t angle[V::lanes];
-      C signs[V::lanes];
-      for (std::int32_t lane = 0; lane < V::lanes; ++lane) {
-        const std::int32_t column = ((at + lane) * inverse >> 16) * tokens;
-        const bool is_y = at + lane - 2 * column >= tokens;
-        angle[lane] = at + lane - column - (is_y ? tokens : 0) - first_angle;
-        signs[lane] = is_y ? sign : -sign;
-        of.partner[lane] = lane + (is_y ? -tokens : tokens);
-      }
-      const auto low = load_angles(angles.cos, angles.sin, first * tokens + first_angle);
-      const auto high =
-          load_angles(angles.cos, angles.sin, first * tokens + first_angle + V::lanes);
-      of.cos = V::pick(low.cos, low.cos, high.cos, angle);
-      of.signed_sin = V::times_sign(V::pick(low.sin, low.sin, high.sin, angle), V::load(signs));
-    }
+    const Angle<const C*> columns{angles.cos + first * tokens, angles.sin + first * tokens};
+    for (std::int32_t at = 0; at < length; at += std::int32_t{V::lanes})
+      factors[at / V::lanes].set(at, tokens, columns, sign);
     for (Index head = 0; head < block.heads; head += 2) {
       const Index next = head + 1 < block.heads ? 1 : 0;  // a lone head stands for both
       const auto from = PairPointer<const S>::to(block.source.as<const S>().at(0, head, first),
