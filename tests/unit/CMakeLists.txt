@@ -67,11 +67,8 @@ if(posenc_has_json)
   target_link_libraries(posenc_encoder_group PUBLIC nlohmann_json::nlohmann_json)
   add_executable(posenc_tests)
   target_link_libraries(posenc_tests PRIVATE ${core_groups} posenc_encoder_group)
-  # This test takes longer than all the others, and its averages do not depend on the last bits.
-  set(decay WorkedExamples.Decay)
-  add_test(NAME unit COMMAND posenc_tests --gtest_brief=1 --gtest_filter=-${decay})
-  add_test(NAME unit.decay COMMAND posenc_tests --gtest_filter=${decay} --posenc_best_only)
-  set_tests_properties(unit unit.decay PROPERTIES COST 5)
+  add_test(NAME unit COMMAND posenc_tests --gtest_brief=1)
+  set_tests_properties(unit PROPERTIES COST 10)
 
   # The variable is read once, so each value takes a process of its own.
   function(posenc_expect_cap value output)

@@ -1,6 +1,7 @@
 // The numbers in tests/data, with every option set by hand.
 #include <fstream>
 #include <nlohmann/json.hpp>
+#include <numeric>
 
 #include "support/matrices.hpp"
 
@@ -261,19 +262,25 @@ TEST(WorkedExamples, Decay) {
   static const auto normal = LearnedPE<float>::random(2 * samples, 64, {.stddev = 1});
   static const Floats q = normal.weights().topRows(samples);
   static const Floats k = normal.weights().bottomRows(samples);
+  static const Floats q_plus_1 = q.array() + 1;
+  static const Floats k_plus_1 = k.array() + 1;
   for (std::size_t i = 0; i < data["distances"].size(); ++i) {
     const int distance = data["distances"][i];
     const auto expect_mean = [&](const char* kind, Floats queries, const Floats& keys) {
       // As one token whose heads are the samples.
       rope.apply(Eigen::Map<Floats>(queries.data(), 1, queries.size()), starting_at(distance));
       const double expected = data["mean_abs_score"][kind][i];
-      EXPECT_NEAR(queries.cwiseProduct(keys).rowwise().sum().cast<double>().cwiseAbs().mean(),
-                  expected, 0.01 * expected)
+      double total = 0;  // by a plain loop, since this file is not optimised
+      for (Index sample = 0; sample < samples; ++sample) {
+        const float* query = &queries(sample, 0);
+        total += std::abs(std::inner_product(query, query + 64, &keys(sample, 0), 0.0));
+      }
+      EXPECT_NEAR(total / static_cast<double>(samples), expected, 0.01 * expected)
           << kind << " at " << distance;
     };
     expect_mean("independent", q, k);
     expect_mean("k_equals_q", q, q);
-    expect_mean("independent_mean_1", q.array() + 1, k.array() + 1);
+    expect_mean("independent_mean_1", q_plus_1, k_plus_1);
     EXPECT_NEAR(roformer_bound(rope.frequencies(), distance), data["roformer_bound"][i],
                 ten_digits);
     EXPECT_NEAR(SinusoidalPE<double>(64).dot_at_offset(distance), data["sinusoidal_dot"][i],
