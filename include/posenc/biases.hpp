@@ -287,6 +287,10 @@ class T5Bias : public AttentionBias<T5Bias<T>, T>, public TrainedTable<T> {
   }
 
   /// A distance's row in the table: transformers' `_relative_position_bucket`.
+  ///
+  /// With N buckets for a direction and E = floor(N / 2), a distance d below E has bucket d, and
+  /// any other has `min(N - 1, E + floor((N - E) ln(d / E) / ln(max_distance / E)))`.
+  /// `T5Direction::Bidirectional` adds N for keys after the query.
   [[nodiscard]] Index bucket(std::int64_t key_minus_query) const {
     return bias().entry(0, key_minus_query);
   }

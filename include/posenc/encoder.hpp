@@ -66,7 +66,8 @@ using MatrixFor = RowMatrix<typename Encoder::Scalar>;
 ///
 /// The type declares its `Scalar` and a constant `acts_on`. For each place that `acts_on` names, it
 /// has the const or static member below, which takes at least a `RowMatrix<Scalar>`. Each member
-/// may take an executor as a last argument, and `encode_qk` may take `Heads` before that.
+/// may take an executor as a last argument, and `encode_qk` may take `Heads` before that. It is an
+/// error to pass `Heads` to an encoder that does not take them.
 // clang-format off
 template <class Encoder>
 concept PositionEncoder =
