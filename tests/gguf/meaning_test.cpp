@@ -81,6 +81,8 @@ TEST_F(Gguf, SaysWhichLayersHaveWhichRope) {
   EXPECT_EQ(layers("gemma2", {window, base}), "000000");
   EXPECT_EQ(layers("smollm3"), "000-00");
   EXPECT_EQ(layers("smollm3", {{"attention.rope_pattern", List{0, 1, 1, 1, 1, 0}}}), "-0000-");
+  EXPECT_EQ(layers("smollm3", {window}), "000-00");
+  EXPECT_EQ(layers("afmoe"), "000-00");
   EXPECT_EQ(layers("llama4"), "000-00");
   EXPECT_EQ(layers("llama4", {{"attention.sliding_window_pattern", 2}}), "000-00");
   EXPECT_EQ(layers("llama4", {{"attention.sliding_window", 0}}), "000000");

@@ -2,7 +2,7 @@
 // and the other writers' spellings. `tests/run llama-cpp` checks llama.cpp's own against it.
 //
 // A new architecture is a row. If its keys do not mean what they usually do, or its writers lose
-// something, the row names a block that mends the file before it is read.
+// something, the row names a fix that mends the file before it is read.
 #pragma once
 
 #include <algorithm>
@@ -42,7 +42,7 @@ inline constexpr Words blank_when_unknown =
 inline constexpr double stopping_factor = 1e30;
 
 /// A model's file as llama.cpp's converter would write it if it lost nothing. The keys are those
-/// that start with the architecture's name. An architecture's block may change all of it.
+/// that start with the architecture's name. An architecture's fix may change all of it.
 struct ModelFile : Metadata {
   Tensors tensors{};
   Family family{};
@@ -51,7 +51,7 @@ struct ModelFile : Metadata {
   std::optional<Scaling> scaling{};  ///< Likewise.
   bool factors_are_scaling = true;   ///< Otherwise rope_freqs stays under the caller's scaling.
   double vocabulary = 0;             ///< How many tokens it lists.
-  Description model{};               ///< To which a block may report what the file lacks.
+  Description model{};               ///< To which a fix may report what the file lacks.
 
   POSENC_DETAIL_COLD void remove(std::string_view name) {
     if (const auto found = values.find(name); found != values.end()) values.erase(found);
@@ -184,7 +184,7 @@ inline void expect_if_present(const Field& written, double only) {
   if (written.number_or(only) != only) written.reject({only});
 }
 
-namespace blocks {
+namespace fixes {
 
 /// 13B has ALiBi where 7B has RoPE, and only their sizes tell them apart.
 inline void baichuan(ModelFile& file) {
@@ -367,16 +367,11 @@ inline void llama(ModelFile& file) {
   }
 }
 
-/// The full layers of its usual pattern have no RoPE, whatever types the file gives them.
-inline void smollm3(ModelFile& file) {
-  file.supply("attention.rope_pattern", file.layers_of(sliding_attention));
-}
-
 /// It has chunks unless the window is 0, and without them every layer rotates.
 inline void llama4(ModelFile& file) {
   file.supply("attention.sliding_window", 8192);
   if (!file.has_window()) file.supply("attention.rope_pattern", 1);
-  smollm3(file);
+  file.supply("attention.rope_pattern", file.layers_of(sliding_attention));
 }
 
 /// The converter drops LongRoPE's original length, which in these models is the whole context.
@@ -495,7 +490,7 @@ inline void step35(ModelFile& file) {
   expect_if_present(file["rope.scaling.apply_mask"], 1);
 }
 
-}  // namespace blocks
+}  // namespace fixes
 
 /// A family without its hooks, so that a program that reads no config does not compile them.
 struct FamilyData : Family {
@@ -515,7 +510,7 @@ struct Traits {
   int base_holds_to = 0;     ///< If not 0, models with a longer context have other bases.
   double sliding_base = 0;   ///< Likewise for sliding layers. With 0 they share the others' base.
   bool has_factors = false;  ///< Some of its models keep their scaling in tensors.
-  void (*block)(ModelFile&) = nullptr;
+  void (*fix)(ModelFile&) = nullptr;
 };
 
 struct Architecture {
@@ -540,25 +535,25 @@ inline constexpr Architecture architectures[] = {
    "granitemoe internlm2 llada maincoder moshi nanbeige neo-bert pockettts solar tiny-voca",
    plain, Interleaved},
   {"apertus exaone", plain, Halves, {.has_factors = true}},
-  {"baichuan", plain, Interleaved, {.base = 1e4, .block = blocks::baichuan}},
+  {"baichuan", plain, Interleaved, {.base = 1e4, .fix = fixes::baichuan}},
   {"bitnet deepseek2-ocr deepseekocr gemma gptneox phi2 plamo", plain, Halves, {.base = 1e4}},
-  {"chatglm", plain, Interleaved, {.block = blocks::chatglm}},
-  {"deci llama-embed", plain, Interleaved, {.has_factors = true, .block = blocks::llama3}},
-  {"falcon", plain, Halves, {.block = blocks::falcon}},
+  {"chatglm", plain, Interleaved, {.fix = fixes::chatglm}},
+  {"deci llama-embed", plain, Interleaved, {.has_factors = true, .fix = fixes::llama3}},
+  {"falcon", plain, Halves, {.fix = fixes::falcon}},
   {"gemma2", gemma2, Halves, {.base = 1e4}},
-  {"gpt-oss gptoss", gpt_oss, Halves, {.block = blocks::gpt_oss}},
-  {"granite granitehybrid", plain, Interleaved, {.block = blocks::granite}},
-  {"grok", plain, Halves, {.block = blocks::grok}},
-  {"llama", plain, Interleaved, {.has_factors = true, .block = blocks::llama}},
+  {"gpt-oss gptoss", gpt_oss, Halves, {.fix = fixes::gpt_oss}},
+  {"granite granitehybrid", plain, Interleaved, {.fix = fixes::granite}},
+  {"grok", plain, Halves, {.fix = fixes::grok}},
+  {"llama", plain, Interleaved, {.has_factors = true, .fix = fixes::llama}},
   {"minicpm", plain, Interleaved,
-   {.base = 1e4, .base_holds_to = 4096, .has_factors = true, .block = blocks::minicpm}},
+   {.base = 1e4, .base_holds_to = 4096, .has_factors = true, .fix = fixes::minicpm}},
   {"minimax-m3", minimax_m3, Halves},
-  {"mistral3", ministral3, Interleaved, {.block = blocks::mistral3}},
+  {"mistral3", ministral3, Interleaved, {.fix = fixes::mistral3}},
   {"nomic-bert", plain, Halves, {.base = 1e3}},
   {"olmo xverse", plain, Interleaved, {.base = 1e4, .base_holds_to = 16'384}},
-  {"phi3", plain, Halves, {.base = 1e4, .has_factors = true, .block = blocks::phi3}},
-  {"phimoe", plain, Halves, {.has_factors = true, .block = blocks::phimoe}},
-  {"qwen", plain, Halves, {.block = blocks::qwen1}},
+  {"phi3", plain, Halves, {.base = 1e4, .has_factors = true, .fix = fixes::phi3}},
+  {"phimoe", plain, Halves, {.has_factors = true, .fix = fixes::phimoe}},
+  {"qwen", plain, Halves, {.fix = fixes::qwen1}},
   {"stablelm", plain, Halves, {.base = 1e4, .base_holds_to = 4096}},
 
   // Some layers have no attention.
@@ -570,62 +565,62 @@ inline constexpr Architecture architectures[] = {
   {"afmoe maion-coder maple", afmoe, Halves},
   {"beam", beam, Halves},
   {"cohere2", cohere2, Interleaved},
-  {"cohere2_moe cohere2moe", cohere_moe, Interleaved, {.block = blocks::cohere_moe}},
+  {"cohere2_moe cohere2moe", cohere_moe, Interleaved, {.fix = fixes::cohere_moe}},
   {"exaone-moe", exaone4, Halves},
   {"exaone4", exaone4, Halves, {.has_factors = true}},
   {"flint", flint, Halves},
   {"kolibri1 ricursive", kolibri, Halves},
   {"limite", afmoe, Interleaved},
-  {"llama4", llama4, Interleaved, {.has_factors = true, .block = blocks::llama4}},
-  {"mllama", plain, Interleaved, {.has_factors = true, .block = blocks::mllama}},
+  {"llama4", llama4, Interleaved, {.has_factors = true, .fix = fixes::llama4}},
+  {"mllama", plain, Interleaved, {.has_factors = true, .fix = fixes::mllama}},
   {"muse-glimmer muse-spark", muse, Interleaved},
   {"smallthinker", exaone4, Halves, {.pattern = "fsss"}},
-  {"smollm3", smollm3, Interleaved, {.block = blocks::smollm3}},
+  {"smollm3", smollm3, Interleaved},
 
   // Sliding layers have a RoPE of their own.
   {"gemma-embedding", gemma3, Halves, {.base = 1e6, .sliding_base = 1e4}},
   {"gemma-embedding2", gemma_embed, Halves, {.sliding_base = 1e4}},
-  {"gemma3", gemma3, Halves, {.base = 1e6, .sliding_base = 1e4, .block = blocks::gemma3}},
+  {"gemma3", gemma3, Halves, {.base = 1e6, .sliding_base = 1e4, .fix = fixes::gemma3}},
   {"gemma3n", gemma3n, Halves, {.base = 1e6, .sliding_base = 1e4}},
   {"gemma4 gemma4-assistant gemma4_mtp", gemma4, Halves,
-   {.base = 1e6, .sliding_base = 1e4, .block = blocks::gemma4}},
-  {"laguna", olmo3, Halves, {.pattern = "fsss", .block = blocks::laguna}},
-  {"lfm3", lfm3, Halves, {.has_factors = true, .block = blocks::lfm3}},
-  {"mellum olmo2 olmo3", olmo3, Halves, {.block = blocks::states_attention_factor}},
+   {.base = 1e6, .sliding_base = 1e4, .fix = fixes::gemma4}},
+  {"laguna", olmo3, Halves, {.pattern = "fsss", .fix = fixes::laguna}},
+  {"lfm3", lfm3, Halves, {.has_factors = true, .fix = fixes::lfm3}},
+  {"mellum olmo2 olmo3", olmo3, Halves, {.fix = fixes::states_attention_factor}},
   {"mimo2", mimo, Halves, {.sliding_base = 1e4}},
   {"modern-bert", modernbert, Halves, {.sliding_base = 1e4}},
   {"plamo3", gemma3, Halves, {.pattern = "sssssssf", .sliding_base = 1e4}},
-  {"step35", step3, Halves, {.sliding_base = 1e4, .has_factors = true, .block = blocks::step35}},
+  {"step35", step3, Halves, {.sliding_base = 1e4, .has_factors = true, .fix = fixes::step35}},
 
   // A rotary slice at the end of each head.
-  {"bailingmoe3", latent, Interleaved, {.block = blocks::bailing3}},
+  {"bailingmoe3", latent, Interleaved, {.fix = fixes::bailing3}},
   // Mistral Large 3 is stored under DeepSeek's architecture, with a query scale.
-  {"deepseek2", mistral4, Interleaved, {.block = blocks::only_yarn}},
+  {"deepseek2", mistral4, Interleaved, {.fix = fixes::only_yarn}},
   {"deepseek32", deepseek32, Interleaved},
-  {"deepseek4 deepseek41", deepseek4, Interleaved, {.block = blocks::deepseek4}},
+  {"deepseek4 deepseek41", deepseek4, Interleaved, {.fix = fixes::deepseek4}},
   {"dots3note", dots3, Interleaved, {.sliding_base = 5e4}},
   {"glm-dsa hy_v4", latent_dsa, Interleaved},
-  {"glm4moelite", latent, Interleaved, {.block = blocks::glm_lite}},
-  {"minicpm3", latent, Halves, {.base = 1e4, .has_factors = true, .block = blocks::minicpm}},
+  {"glm4moelite", latent, Interleaved, {.fix = fixes::glm_lite}},
+  {"minicpm3", latent, Halves, {.base = 1e4, .has_factors = true, .fix = fixes::minicpm}},
   {"mistral-large4", latent_dsa, Interleaved,
-   {.has_factors = true, .block = blocks::mistral_large4}},
-  {"mistral4", mistral4, Interleaved, {.block = blocks::mistral4}},
-  {"openpangu", deepseek32, Halves, {.block = blocks::pangu}},
+   {.has_factors = true, .fix = fixes::mistral_large4}},
+  {"mistral4", mistral4, Interleaved, {.fix = fixes::mistral4}},
+  {"openpangu", deepseek32, Halves, {.fix = fixes::pangu}},
   {"plm xing4_0", latent, Interleaved},
 
   // Several position axes.
   {"clef qwen35 qwen35moe", qwen3_5, Halves},
-  {"glm4", plain, Interleaved, {.block = blocks::glm4}},
-  {"glm4moe", plain, Halves, {.block = blocks::glm4}},
+  {"glm4", plain, Interleaved, {.fix = fixes::glm4}},
+  {"glm4moe", plain, Halves, {.fix = fixes::glm4}},
   {"glmocr paddleocr qwen25vl qwen2vl", qwen2_vl, Halves},
   {"qwen3tts qwen3vl qwen3vlmoe", qwen3_vl, Halves},
   {"qwen4exp", qwen4, Halves},
 
   // No RoPE.
-  {.names = "bert", .family = bert, .traits = {.block = blocks::bert}},
+  {.names = "bert", .family = bert, .traits = {.fix = fixes::bert}},
   {"bloom jais jina-bert-v2 refact", alibi},
   {"gpt2 starcoder", bert},
-  {.names = "mpt", .family = alibi, .traits = {.block = blocks::mpt}},
+  {.names = "mpt", .family = alibi, .traits = {.fix = fixes::mpt}},
   {"t5", t5},
   {"t5encoder", t5_encoder},
   {"arwkv7 glm5-next jamba kimi-k3 kimi-k31 kimi-linear mamba mamba2 metis16 nemotron_h "

@@ -175,11 +175,11 @@ inline double read_base(ModelFile& file, bool slides) {
 inline Layer read_rotating_layer(ModelFile& file, bool slides, Description& model) {
   const Index head = file.head_dim(slides);
   const Field width = file.own("rope.dimension_count", slides);
-  const double share = file.own("rope.partial_rotary_factor", slides).number_or(1);
-  const Index rotated =
-      width ? width.width()
-            : static_cast<Index>(std::clamp(share, 0.0, 2.0) * static_cast<double>(head));
-  check_rotary_dim(width, rotated, head);
+  const Field share = file.own("rope.partial_rotary_factor", slides);
+  const Index rotated = width ? width.width()
+                              : static_cast<Index>(std::clamp(share.number_or(1), 0.0, 2.0) *
+                                                   static_cast<double>(head));
+  check_rotary_dim(width || !share ? width : share, rotated, head);
   const HeadPart part = file.family.head_part;
   const Index leading = part == HeadPart::Whole ? 0 : head - rotated;
   Rotary rotary{.head_dim = head - leading,
@@ -355,7 +355,15 @@ inline void apply_row(ModelFile& file, const Architecture& row) {
   file.family = row.family;
   file.pairing = row.pairing;
   if (!traits.pattern.empty()) file.family.pattern = {traits.pattern};
-  if (traits.block != nullptr) traits.block(file);
+  if (traits.fix != nullptr) traits.fix(file);
+
+  // In these families the pattern says which layers rotate, even where none slides.
+  const Family& family = file.family;
+  const bool slides = file.has_window() || file.has("attention.sliding_window_pattern");
+  const bool by_pattern =
+      family.rotating == Rotating::Local ? !slides : !family.rope_flags_key.empty();
+  if (by_pattern && family.pattern.has('s'))
+    file.supply("attention.rope_pattern", file.layers_of(sliding_attention));
 
   const double length = file.stated("context_length");
   if (traits.base > 0 && (traits.base_holds_to == 0 || length <= traits.base_holds_to)) {
