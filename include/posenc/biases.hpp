@@ -56,6 +56,9 @@ struct Buckets {
 
 }  // namespace detail
 
+template <class T>
+class ALiBi;
+
 /// The calls that `ALiBi`, `T5Bias` and `WindowBias` share.
 ///
 /// Scores are a \ref matrices "matrix" of queries x keys, or a tensor whose `tokens` are the
@@ -65,6 +68,8 @@ struct Buckets {
 template <class Encoder, class T>
 class AttentionBias {
   static_assert(detail::check_scalar<T>());
+  // By name, because clang 14 tests constraints while the encoder is still incomplete.
+  static constexpr bool is_trained = !std::same_as<Encoder, ALiBi<T>>;
 
  public:
   using Scalar = T;
@@ -96,15 +101,16 @@ class AttentionBias {
   /// In `T5Bias` and `WindowBias`, adds the gradient of one head's scores to that head's column of
   /// `d_weights`, which has the table's shape. Each entry's sum is formed in `double`.
   template <class DWeights, class DScores>
-  void accumulate_gradient(DWeights&& d_weights, const DScores& d_scores, Index head,
-                           Positions q_positions, Positions k_positions) const {
+  requires is_trained void accumulate_gradient(DWeights&& d_weights, const DScores& d_scores,
+                                               Index head, Positions q_positions,
+                                               Positions k_positions) const {
     accumulate(d_weights, d_scores, head, q_positions, k_positions);
   }
 
   /// The same for a tensor with `heads()` heads.
   template <class DWeights, class U>
-  void accumulate_gradient(DWeights&& d_weights, const TensorView<U>& d_scores,
-                           Positions q_positions, Positions k_positions) const {
+  requires is_trained void accumulate_gradient(DWeights&& d_weights, const TensorView<U>& d_scores,
+                                               Positions q_positions, Positions k_positions) const {
     accumulate(d_weights, d_scores, {}, q_positions, k_positions);
   }
 
@@ -123,7 +129,7 @@ class AttentionBias {
                                                  const Written& written) const {
     detail::check_heads(call, view.heads, head, self().heads());
     const detail::Scores<D> scores(call, view, queries, keys, written);
-    if constexpr (std::derived_from<Encoder, TrainedTable<T>>) {
+    if constexpr (is_trained) {
       if constexpr (!std::is_const_v<D>)
         detail::check_apart(call, "scores and the weights must be apart", view, self().table());
       scores.require_whole(call);
@@ -140,14 +146,13 @@ class AttentionBias {
                                 const Positions& queries, const Positions& keys,
                                 ExecutorRef executor) const {
     const auto scores = checked(Encoder::apply_call, view, head, queries, keys, view);
+    // The scores' head 0 is the one that is named, and any others follow it in the table.
     detail::add_bias(scores, self().bias().of(0, head.value_or(0), false), executor);
   }
 
   template <class DWeights, class DScores>
   void accumulate(DWeights& d_weights, const DScores& d_scores, std::optional<Index> head,
                   const Positions& queries, const Positions& keys) const {
-    static_assert(std::derived_from<Encoder, TrainedTable<T>>,
-                  "posenc: ALiBi has no weights to train");
     using detail::Tokens;
     const char* call = Encoder::gradient_call;
     const auto sums = detail::writable<detail::Compute<T>>(call, d_weights);

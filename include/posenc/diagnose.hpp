@@ -78,9 +78,11 @@ using Marks = std::vector<bool>;
 using IdMatrix = RowMatrix<std::int64_t>;
 
 template <class Kernel, class Ids>
-concept Takes = std::is_invocable_v < Kernel&,
-        RowMatrix<float>
-&, Ids > ;
+inline constexpr bool takes = std::is_invocable_v<Kernel&, RowMatrix<float>&, Ids>;
+
+template <class Kernel>
+concept AnyKernel = takes<Kernel, std::span<const std::int64_t>> ||
+    takes<Kernel, std::add_lvalue_reference_t<const IdMatrix>>;
 
 template <class T>
 RoPE<float> in_fp32(const RoPE<T>& rope) {
@@ -137,14 +139,11 @@ template <class T, class Before, class After>
 /// \param kernel It is called as `kernel(x, ids)`, and rotates the `RowMatrix<float>` x, of tokens
 ///   x (heads * head_dim), in place. `ids` is a `std::span<const std::int64_t>` with one for each
 ///   token. To have several axes tested, take a `const RowMatrix<std::int64_t>&` of tokens x axes.
-template <class T, class Kernel>
-requires detail::diagnosis::Takes<Kernel, std::span<const std::int64_t>> ||
-    detail::diagnosis::Takes < Kernel,
-    const RowMatrix<std::int64_t>
-& > [[nodiscard]] Diagnosis diagnose(const RoPE<T>& rope, Kernel&& kernel,
-                                     const ProbeOptions& options = {}) {
+template <class T, detail::diagnosis::AnyKernel Kernel>
+[[nodiscard]] Diagnosis diagnose(const RoPE<T>& rope, Kernel&& kernel,
+                                 const ProbeOptions& options = {}) {
   using namespace detail::diagnosis;
-  if constexpr (Takes<Kernel, std::span<const std::int64_t>>) {
+  if constexpr (takes<Kernel, std::span<const std::int64_t>>) {
     return probe(in_fp32(rope), options, 1, [&](RowMatrix<float>& x, const IdMatrix& ids) {
       kernel(x, std::span(ids.data(), static_cast<Size>(ids.size())));
     });

@@ -4,6 +4,12 @@
 namespace test {
 namespace {
 
+template <class Bias>
+concept Trainable = requires(const Bias& bias, Floats& x, Positions at) {
+  bias.accumulate_gradient(x, x, 0, at, at);
+};
+static_assert(Trainable<T5Bias<float>> && !Trainable<ALiBi<float>>);
+
 std::vector<double> exponents_of(const ALiBi<float>& alibi) {
   std::vector<double> exponents;
   for (const double slope : alibi.slopes())

@@ -52,6 +52,11 @@ class TrainedTable {
         moved_from_(std::exchange(other.moved_from_, true)) {}
   // NOLINTEND(performance-move-constructor-init)
 
+  ~TrainedTable() = default;
+
+ protected:
+  // Only a whole encoder may be assigned, or its table could have the wrong shape.
+
   /// Writes over a table of the same shape, so that maps of it stay valid.
   TrainedTable& operator=(const TrainedTable& other) {
     if (this == &other) return *this;
@@ -70,9 +75,6 @@ class TrainedTable {
     return *this;
   }
 
-  ~TrainedTable() = default;
-
- protected:
   /// Zeros.
   TrainedTable(const char* call, std::int64_t rows, Index cols) {
     check_size(call, rows, cols);
