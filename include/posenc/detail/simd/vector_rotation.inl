@@ -203,7 +203,7 @@ POSENC_DETAIL_INLINE void rotate_head(PairPointer<const S> from, PairPointer<D> 
     Layout::store(to + (i - 1) * step, values);
     values = Layout::rotate(from + i * step, factors(i, i * Layout::pairs));
   }
-  if constexpr (Vectors == 0) {
+  if constexpr (Vectors == 0 && unrolled < tuning::pairs_per_pass / Layout::pairs) {
     POSENC_DETAIL_UNROLL_BY_2
     for (Index i = unrolled; i < vectors - 1; ++i) {
       Layout::store(to + (i - 1) * step, values);
