@@ -182,37 +182,36 @@ struct KeptFactors {
 inline constexpr bool has_wide_vectors = sizeof(Vector<float>) > 16;
 
 /// Rotates a head's `vectors` vectors of pairs from front to back, which is what every CPU's
-/// prefetcher expects. The last starts at pair `last`, and so may overlap the one before. That is
-/// harmless even in place, because each is loaded before the one before it is stored:
+/// prefetcher expects. Unless `Vectors` is 0, it is `vectors`, and the loop needs no tests.
+///
+/// The pointers are at the second vector, which starts at pair `second`, and so may overlap the
+/// first. That is harmless even in place, because both are loaded before either is stored:
 ///
 ///     24 pairs, 16 lanes    |0--------------15|
 ///                                    |8--------------23|
-///
-/// Unless `Vectors` is 0, it is `vectors`, and the loop needs no tests.
 template <class Layout, Index Vectors, class S, class D, class Factors>
 POSENC_DETAIL_INLINE void rotate_head(PairPointer<const S> from, PairPointer<D> to, Index vectors,
-                                      Index last, const Factors& factors) {
+                                      Index second, const Factors& factors) {
   constexpr Index step = Layout::spacing * Layout::pairs;
-  constexpr Index most_unrolled = has_wide_vectors ? tuning::unrolled_vectors : 1;
-  constexpr Index unrolled = Vectors > 0 ? Vectors - 1 : most_unrolled;
-  auto values = Layout::rotate(from, factors(0, 0));
-  if (Vectors == 1 || (Vectors == 0 && vectors == 1)) return Layout::store(to, values);
+  constexpr Index most_unrolled = has_wide_vectors ? tuning::unrolled_vectors : 2;
+  constexpr Index unrolled = Vectors > 0 ? Vectors : most_unrolled;
+  const auto first = Layout::rotate(from + -Layout::spacing * second, factors(0, 0));
+  if (Vectors == 1 || (Vectors == 0 && vectors == 1)) return Layout::store(to, first);
+  const auto values = Layout::rotate(from, factors(1, second));
+  Layout::store(to + -Layout::spacing * second, first);
+  Layout::store(to, values);
   POSENC_DETAIL_UNROLL
-  for (Index i = 1; i < unrolled; ++i) {
-    if (Vectors == 0 && i == vectors - 1) break;
-    Layout::store(to + (i - 1) * step, values);
-    values = Layout::rotate(from + i * step, factors(i, i * Layout::pairs));
+  for (Index i = 1; i < unrolled - 1; ++i) {
+    if (Vectors == 0 && i == vectors - 1) return;
+    Layout::store(to + i * step,
+                  Layout::rotate(from + i * step, factors(i + 1, second + i * Layout::pairs)));
   }
   if constexpr (Vectors == 0 && unrolled < tuning::pairs_per_pass / Layout::pairs) {
     POSENC_DETAIL_UNROLL_BY_2
-    for (Index i = unrolled; i < vectors - 1; ++i) {
-      Layout::store(to + (i - 1) * step, values);
-      values = Layout::rotate(from + i * step, factors(i, i * Layout::pairs));
-    }
+    for (Index i = unrolled - 1; i < vectors - 1; ++i)
+      Layout::store(to + i * step,
+                    Layout::rotate(from + i * step, factors(i + 1, second + i * Layout::pairs)));
   }
-  const auto tail = Layout::rotate(from + Layout::spacing * last, factors(vectors - 1, last));
-  Layout::store(to + (vectors - 2) * step, values);
-  Layout::store(to + Layout::spacing * last, tail);
 }
 
 /// RoPE's inner loop. For each token, it adds the anchor's angles to the token's steps, and rotates
@@ -220,14 +219,15 @@ POSENC_DETAIL_INLINE void rotate_head(PairPointer<const S> from, PairPointer<D> 
 template <class Layout, Index Vectors, class S, class D, class C = Compute<S>>
 void rotate_rows(const PairBlock& block, const AngleRows<C>& given_rows, Index first_token,
                  Range heads) {
+  const Index vectors = Vectors > 0 ? Vectors : divide_up(block.pairs, Layout::pairs);
+  const Index pairs = Vectors > 2 ? Vectors * Layout::pairs : block.pairs;
+  const Index second = vectors > 1 ? pairs - (vectors - 1) * Layout::pairs : 0;
   // Copies, which the stores below cannot alias.
   const bool swap = block.backward && Layout::spacing == 1;
-  const auto source = block.source.as<const S>(swap).from(first_token, heads.first, 0);
-  const auto destination = block.destination.as<D>(swap).from(first_token, heads.first, 0);
+  const auto source = block.source.as<const S>(swap).from(first_token, heads.first, second);
+  const auto destination = block.destination.as<D>(swap).from(first_token, heads.first, second);
   const AngleRows<C> rows = given_rows;
   const C sign = block.backward ? -1 : 1;
-  const Index vectors = Vectors > 0 ? Vectors : divide_up(block.pairs, Layout::pairs);
-  const Index last = block.pairs - Layout::pairs;
 
   KeptFactors<Layout, (Vectors > 0 ? Vectors : tuning::pairs_per_pass / Layout::pairs)> kept;
   for (Index token = 0; token < rows.count; ++token) {
@@ -236,20 +236,20 @@ void rotate_rows(const PairBlock& block, const AngleRows<C>& given_rows, Index f
     const FreshFactors<Layout, C> fresh{rows, token, sign};
     // So many factors would not stay in registers, and one head does not repay storing them.
     if (Vectors > 4 && heads.count == 1) {
-      rotate_head<Layout, Vectors>(from, to, vectors, last, fresh);
+      rotate_head<Layout, Vectors>(from, to, vectors, second, fresh);
       continue;
     }
     if constexpr (Vectors > 0) {
       POSENC_DETAIL_UNROLL
       for (Index i = 0; i < Vectors; ++i)
-        kept.of_vector[i] = fresh(i, i < Vectors - 1 ? i * Layout::pairs : last);
+        kept.of_vector[i] = fresh(i, i == 0 ? 0 : second + (i - 1) * Layout::pairs);
     } else {
       for (Index i = 0; i < vectors; ++i)
-        kept.of_vector[i] = fresh(i, (std::min)(i * Layout::pairs, last));
+        kept.of_vector[i] = fresh(i, i == 0 ? 0 : second + (i - 1) * Layout::pairs);
     }
 
     for (Index left = heads.count;;) {
-      rotate_head<Layout, Vectors>(from, to, vectors, last, kept);
+      rotate_head<Layout, Vectors>(from, to, vectors, second, kept);
       if (--left == 0) break;
       from = from + source.head_stride;
       to = to + destination.head_stride;
@@ -262,7 +262,9 @@ void rotate_rows(const PairBlock& block, const AngleRows<C>& given_rows, Index f
 template <class Layout, class S, class D, Index Vectors = 1>
 RowKernel<Compute<S>> row_kernel_for(Index pairs) {
   if constexpr (has_wide_vectors && Vectors <= 8 && Vectors * Layout::pairs <= 64) {
-    if (divide_up(pairs, Layout::pairs) == Vectors) return rotate_rows<Layout, Vectors, S, D>;
+    // Only with two vectors may they overlap.
+    const bool fits = Vectors == 2 ? pairs <= 2 * Layout::pairs : pairs == Vectors * Layout::pairs;
+    if (fits) return rotate_rows<Layout, Vectors, S, D>;
     return row_kernel_for<Layout, S, D, 2 * Vectors>(pairs);
   } else {
     return rotate_rows<Layout, 0, S, D>;
