@@ -113,7 +113,9 @@ int run(int argc, char** argv) {
   } catch (const CLI::Success& help) {
     return app.exit(help);
   } catch (const CLI::ParseError& error) {
-    cli::refuse(error.what(), "; see posenc --help");
+    const bool has_command = !app.get_subcommands().empty();
+    cli::refuse(has_command ? error.what() : "start with inspect, compare or check",
+                "; see posenc --help");
   }
 
   const std::vector<cli::ModelFile> files =

@@ -145,6 +145,7 @@ auto queries_of(const posenc::LayerPE<float>& layer, std::int64_t first) {
 TEST_F(Command, HasHelpAndRefusesBadArguments) {
   EXPECT_THAT(output(0, "--help"), HasSubstr("posenc check config.json before.npy after.npy"));
   EXPECT_THAT(output(2, ""), HasSubstr("--help"));
+  EXPECT_THAT(output(2, "frob"), HasSubstr("start with inspect, compare or check"));
   EXPECT_THAT(output(2, "inspect missing.json"), HasSubstr("missing.json"));
   EXPECT_THAT(inspect(2, small, "--length 0"), HasSubstr("--length"));
 }
