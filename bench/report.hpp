@@ -14,6 +14,7 @@ namespace bench {
 
 inline const Entrant us{"posenc", ours};
 inline const Entrant prepared{"prepared", ours_prepared};
+inline const Entrant column_major_us{"column-major", ours_column_major};
 inline const Entrant native_loop{"native-loop", native_rope};
 
 #ifdef POSENC_BENCH_PEERS
@@ -38,6 +39,7 @@ class Report {
     beside_peers(Format::Fp16);
     column_major();
     per_byte();
+    memory_alone();
     tensors();
     biases();
     relative_positions();
@@ -130,11 +132,10 @@ class Report {
   void column_major() {
     heading("Column-major time over row-major time, halves / interleaved",
             {"Tokens x heads", "fp32", "fp16"});
-    const Entrant columns{"column-major", ours_column_major};
     for (const Work& shape : {Work{2, 32}, Work{4, 32}, Work{7, 32}, Work{9, 32}, Work{16, 32},
                               Work{17, 32}, Work{48, 32}, Work{50, 32}, shapes[2]}) {
-      row({shape_name(shape), both(shape, Format::Fp32, columns, us),
-           both(shape, Format::Fp16, columns, us)});
+      row({shape_name(shape), both(shape, Format::Fp32, column_major_us, us),
+           both(shape, Format::Fp16, column_major_us, us)});
     }
   }
 
@@ -160,6 +161,24 @@ class Report {
     add("M-RoPE, all image patches", {"three-axes", ours_three_axes}, 128, 1.0);
     add("`apply_to`, fp32", {"into-cache", ours_into_cache}, 128, 2.0);
     add("`apply_to`, fp32 to fp16", {"into-half-cache", ours_into_half_cache}, 128, 1.5);
+  }
+
+  void memory_alone() {
+    heading("Time per byte over that of row-major fp32 at head_dim 128",
+            {"Work", "posenc", "Its loads and stores alone"});
+    const auto add = [&](const std::string& name, const Entrant& entrant, const Work& work) {
+      const Work usual = with({work.tokens, 32}, Format::Fp32, work.interleaved);
+      const double unit =
+          time(us, usual) * static_cast<double>(work.bytes()) / static_cast<double>(usual.bytes());
+      row({name, figure(time(entrant, work) / unit),
+           figure(time({"swap", native_swap}, work) / unit)});
+    };
+    for (const int tokens : {16, 17, 48, 50, 512}) {
+      add("Column-major, interleaved, " + std::to_string(tokens) + " tokens", column_major_us,
+          with({tokens, 32}, Format::Fp32, true));
+    }
+    add("Halves, head_dim 80, 32 tokens", us, {32, 4096 / 80, 80});
+    add("Halves, head_dim 256, 8192 tokens", us, {8192, 4096 / 256, 256});
   }
 
   void tensors() {

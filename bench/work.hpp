@@ -109,6 +109,9 @@ Run deberta_c2p(const Work& work, void* data);
 Run deberta_p2c(const Work& work, void* data);
 
 Run native_rope(const Work& work, void* data);
+/// The loads and stores of a rotation, with no arithmetic: of row-major halves, or of column-major
+/// interleaved pairs.
+Run native_swap(const Work& work, void* data);
 Run native_alibi(const Work& work, void* data);
 Run native_add(const Work& work, void* data);
 Run native_clear(const Work& work, void* data);
