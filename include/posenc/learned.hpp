@@ -354,16 +354,17 @@ class LearnedPE : public TrainedTable<T> {
   template <class D, class Use>
   void for_each_stretch(const detail::BatchView<D>& x, const detail::PositionReader& reader,
                         ExecutorRef executor, const Use& use) const {
-    detail::for_each_matrix(x, reader, executor,
-                            [&](Index, Index, detail::View<D> part, const detail::Tokens& tokens) {
-                              for (Index token = 0, count = 0; token < part.rows; token += count) {
-                                const detail::Position position = tokens.at(token);
-                                count = position.whole == padding_position
-                                            ? 1
-                                            : tokens.run_length(token, part.rows - token);
-                                use(part.middle_rows(token, count), row_of(position));
-                              }
-                            });
+    detail::for_each_matrix(
+        x, reader, executor,
+        [&](Index, Index, detail::View<D> part, const detail::Tokens& part_ids) {
+          for (Index token = 0, count = 0; token < part.rows; token += count) {
+            const detail::Position position = part_ids.at(token);
+            count = position.whole == padding_position
+                        ? 1
+                        : part_ids.run_length(token, part.rows - token);
+            use(part.middle_rows(token, count), row_of(position));
+          }
+        });
   }
 
   /// A 16-bit running sum soon stops growing: in bfloat16, 256 + 1 is 256. So the tokens are sorted

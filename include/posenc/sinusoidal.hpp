@@ -236,13 +236,14 @@ class SinusoidalPE {
     reader.require_apart_from(call, x);
     const std::optional<std::int64_t> padding_row = tables_->options.padding_row;
     detail::for_each_matrix(
-        x, reader, executor, [&](Index, Index, detail::View<D> part, const detail::Tokens& tokens) {
+        x, reader, executor,
+        [&](Index, Index, detail::View<D> part, const detail::Tokens& part_ids) {
           for (Index row = 0, end = 0; row < part.rows; row = end + 1) {
             end = padding_row ? row : part.rows;
-            while (end < part.rows && tokens.at(end) != detail::Position{padding_row.value_or(0)})
+            while (end < part.rows && part_ids.at(end) != detail::Position{padding_row.value_or(0)})
               ++end;
             if (end > row)
-              write_rows<W>(reader, {tokens.index(row), end - row},
+              write_rows<W>(reader, {part_ids.index(row), end - row},
                             part.middle_rows(row, end - row));
             if (W == detail::Write::Assign && end < part.rows) clear(part.middle_rows(end, 1));
           }
