@@ -218,7 +218,16 @@ TEST(RoPE, DISABLED_HandlesMoreThanTwoToThe31Elements) {
   const RoPE<float> rope(128, Pairing::Halves);
   const RowMatrix<Eigen::half> row = uniform<Eigen::half>(1, 4096);
   const auto check = [&](auto&& x) {
-    x = row.replicate(tokens, 1);
+    // Eigen's replicate would take minutes, since this file is not optimised.
+    x.resize(tokens, row.cols());
+    for (Index i = 0; i < x.outerSize(); ++i) {
+      Eigen::half* line = x.data() + i * x.innerSize();
+      if (std::remove_reference_t<decltype(x)>::IsRowMajor) {
+        std::copy_n(row.data(), row.cols(), line);
+      } else {
+        std::fill_n(line, tokens, row(i));
+      }
+    }
     rope.apply(x, starting_at(0));
     for (const Index token : {Index{1}, tokens / 2, tokens - 4, tokens - 1}) {
       EXPECT_TRUE(same_bits(x.row(token), applied(rope, row, starting_at(token))));
