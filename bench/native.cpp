@@ -28,13 +28,14 @@ void rotate(float* __restrict data, const float* __restrict cos, const float* __
 }
 
 /// Swaps each run of values with the next, a vector at a time, as the kernels go through them.
-void swap_runs(float* x, std::ptrdiff_t run, std::ptrdiff_t count) {
+void swap_runs(void* data, std::ptrdiff_t run, std::ptrdiff_t count) {
 #ifdef __AVX512F__
   constexpr std::ptrdiff_t lanes = 16;
 #else
   constexpr std::ptrdiff_t lanes = 8;
 #endif
   using Vector [[gnu::vector_size(lanes * sizeof(float)), gnu::aligned(4), gnu::may_alias]] = float;
+  auto* x = static_cast<float*>(data);
   for (const float* end = x + count; x < end; x += 2 * run) {
     const auto at = [x](std::ptrdiff_t i) -> Vector& { return *reinterpret_cast<Vector*>(x + i); };
     const Vector last_x = at(run - lanes);
@@ -72,7 +73,7 @@ Run native_rope(const Work& work, void* data) {
 
 Run native_swap(const Work& work, void* data) {
   const std::ptrdiff_t run = work.interleaved ? work.tokens : work.head_dim / 2;
-  return [=] { swap_runs(static_cast<float*>(data), run, work.elements()); };
+  return [=] { swap_runs(data, run, work.elements()); };
 }
 
 Run native_alibi(const Work& work, void* data) {
