@@ -303,13 +303,14 @@ void overlap_is_judged_exactly(Dice& dice) {
 
 TEST(Property, OverlapIsJudgedExactly) { for_each_seed(overlap_is_judged_exactly); }
 
-/// A few tokens of a plain `MatrixXf` have kernels of their own.
+/// A plain `MatrixXf` has kernels of its own for some numbers of tokens, and so do rows for some
+/// numbers of pairs.
 template <class T>
-void expect_short_columns_to_give_the_bits_of_rows(Dice& dice) {
-  const Index pairs = dice.one_of({8, 16, 24, 32, 64, 80, 272});
-  const RoPE<float> rope(2 * pairs + dice.one_of({0, 0, 6}), dice.pairing(),
-                         {.rotary_dim = 2 * pairs});
-  const RowMatrix<T> x = dice.matrix<T>(dice.between(2, 17), dice.between(1, 3) * rope.head_dim());
+void expect_columns_to_give_the_bits_of_rows(Dice& dice, Index tokens, Pairing pairing) {
+  const Index pairs = dice.one_of({4, 8, 16, 24, 32, 36, 40, 48, 64, 80, 128, 272});
+  SCOPED_TRACE(testing::Message() << tokens << " tokens, " << pairs << " pairs");
+  const RoPE<float> rope(2 * pairs + dice.one_of({0, 0, 6}), pairing, {.rotary_dim = 2 * pairs});
+  const RowMatrix<T> x = dice.matrix<T>(tokens, dice.between(1, 6) * rope.head_dim());
   const Doubles ids = dice.positions(x.rows(), 1);
   RowMatrix<T> expected = applied(rope, x, on_axes(ids));
   Placed<T> columns(x, Layout::Columns, 0, dice.one_in(2));
@@ -323,8 +324,14 @@ void expect_short_columns_to_give_the_bits_of_rows(Dice& dice) {
 }
 
 TEST(Property, ShortColumnsGiveTheBitsOfRows) {
-  for_each_seed(expect_short_columns_to_give_the_bits_of_rows<float>);
-  for_each_seed(expect_short_columns_to_give_the_bits_of_rows<Eigen::bfloat16>);
+  Dice dice(1);
+  for (Index tokens = 2; tokens <= 66; ++tokens) {
+    for (const Pairing pairing : {Pairing::Halves, Pairing::Interleaved, Pairing::Interleaved}) {
+      expect_columns_to_give_the_bits_of_rows<float>(dice, tokens, pairing);
+      expect_columns_to_give_the_bits_of_rows<Eigen::half>(dice, tokens, pairing);
+      expect_columns_to_give_the_bits_of_rows<Eigen::bfloat16>(dice, tokens, pairing);
+    }
+  }
 }
 
 /// Whole ids are searched for runs, and the same ids as doubles are not.
@@ -358,7 +365,7 @@ TEST(Property, RoughPhasesAreTheExactOnesOrAreNotUsed) {
   for (int round = 0; round < 2000; ++round) {
     const auto position =
         static_cast<std::uint32_t>(dice.between(0, Index{1} << dice.between(20, 29)));
-    if (!detail::write_rough_phases(tables.rough_rates(), position, 32, phases.data())) continue;
+    if (!detail::write_rough_phases(tables.rough_rates(0), position, 32, phases.data())) continue;
     for (std::size_t pair = 0; pair < 32; ++pair)
       ASSERT_EQ(phases[pair], detail::top_of<float>(tables.rates()[pair].phase_at({position})));
   }

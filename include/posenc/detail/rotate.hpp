@@ -242,11 +242,11 @@ POSENC_DETAIL_NOINLINE void rotate_staged(const RotaryJob<C>& job, const Operand
 template <class C>
 void rotate_into(const RotaryJob<C>& job, const Operand<C>& x, ExecutorRef executor) {
   if (x.copiers == nullptr) return rotate(job, {&x}, executor);
-  const Index most_staged = tuning::staged_bytes / Index{sizeof(C)} / x.source.channels;
-  const bool staged = x.source.column_major() != x.destination.column_major() &&
-                      x.source.tokens >= tuning::min_column_tokens && most_staged > 0;
+  const bool mixed = x.source.column_major() != x.destination.column_major() &&
+                     x.source.tokens >= tuning::min_column_tokens;
+  const Index most_staged = mixed ? tuning::staged_bytes / Index{sizeof(C)} / x.source.channels : 0;
   split_rows(executor, x.rows(), x.cols(), [&](Range rows) {
-    if (!staged) return walk_with_gaps(job, x, rows, x.copiers->source_to_destination);
+    if (most_staged == 0) return walk_with_gaps(job, x, rows, x.copiers->source_to_destination);
     for (Index row = rows.first; row < rows.end();) {
       const Piece piece = x.piece_at(row, (std::min)(row + most_staged, rows.end()));
       if (!piece.is_skipped()) rotate_staged(job, x, piece);

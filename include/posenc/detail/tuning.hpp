@@ -30,8 +30,8 @@ inline constexpr Index elements_per_copy = 16384;
 /// at a time, since no vector would fit a column.
 inline constexpr Index min_column_tokens = 8;
 
-/// Short columns of interleaved pairs are rotated this many values at a time ("column-major").
-inline constexpr Index short_column_values = 1024;
+/// Packed columns of interleaved pairs are rotated this many values at a time ("column-major").
+inline constexpr Index packed_values = 1024;
 
 /// The angles of column-major data are made in tiles of this size. The taller a tile, the longer
 /// the stretches in which memory is read ("column-major").

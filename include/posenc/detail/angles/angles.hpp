@@ -25,12 +25,13 @@ class AngleTables {
   POSENC_DETAIL_COLD explicit AngleTables(std::span<const double> frequencies,
                                           std::span<const int> axes = {})
       : rates_(frequencies.size()),
-        rough_rates_(frequencies.size()),
+        rough_rates_(2 * frequencies.size()),
         axes_(axes),
         steps_(std::size_t{2 * anchor_spacing} * frequencies.size()) {
     for (std::size_t pair = 0; pair < rates_.size(); ++pair) {
       rates_[pair] = TurnRate(frequencies[pair]);
-      rough_rates_[pair] = rates_[pair].fraction();
+      rough_rates_[pair] = top_of<float>(rates_[pair].fraction());
+      rough_rates_[rates_.size() + pair] = static_cast<std::uint32_t>(rates_[pair].fraction());
       C* cos = &steps_[pair];
       for (Index step = 0; step < anchor_spacing; ++step) {
         const Angle<C> angle = step_angle<C>(rates_[pair], step);
@@ -42,8 +43,11 @@ class AngleTables {
 
   [[nodiscard]] Index pairs() const { return std::ssize(rates_); }
   [[nodiscard]] const TurnRate* rates() const { return rates_.data(); }
-  [[nodiscard]] const std::uint64_t* rough_rates() const { return rough_rates_.data(); }
   [[nodiscard]] std::span<const int> axes() const { return axes_; }
+
+  [[nodiscard]] RoughRates rough_rates(Index first) const {
+    return {rough_rates_.data() + first, rough_rates_.data() + pairs() + first};
+  }
 
   /// The steps are a row each: every pair's cosine, then every pair's sine.
   [[nodiscard]] Index step_stride() const { return 2 * pairs(); }
@@ -55,7 +59,7 @@ class AngleTables {
 
  private:
   std::vector<TurnRate> rates_;
-  AlignedVector<std::uint64_t> rough_rates_;  // side by side, for write_rough_phases
+  AlignedVector<std::uint32_t> rough_rates_;  // the high halves, then the low ones
   std::span<const int> axes_;
   AlignedVector<C> steps_;
 };
@@ -173,7 +177,7 @@ class AngleRowReader {
     if constexpr (std::is_same_v<C, float>) {
       const auto whole = static_cast<std::uint32_t>(anchored_at_[0].whole);
       return anchored_axes_ == 1 && anchored_at_[0] == Position{whole} &&
-             write_rough_phases(source_.tables->rough_rates() + pairs_.first, whole, pairs_.count,
+             write_rough_phases(source_.tables->rough_rates(pairs_.first), whole, pairs_.count,
                                 phases_.data());
     }
     return false;

@@ -158,16 +158,18 @@ struct Simd<float> {
                           table[at[5]], table[at[6]], table[at[7]]);
   }
 
-  /// Optional: lane i of `pick` is element `at[i]` of the three laid end to end, where `own`
-  /// starts at 0.
-  POSENC_DETAIL_INLINE static Vector pick(Vector before, Vector own, Vector after,
-                                          const std::int32_t* at) {
+  /// Optional: lane i is lane `at[i]` of a or, if that is negative, lane `at[i] + lanes` of b.
+  POSENC_DETAIL_INLINE static Vector pick(Vector a, Vector b, const std::int32_t* at) {
     const __m256i lane = load_256(at);
-    const Vector outside =
-        _mm256_blendv_ps(_mm256_permutevar8x32_ps(after, lane),
-                         _mm256_permutevar8x32_ps(before, lane), _mm256_castsi256_ps(lane));
-    return _mm256_blendv_ps(_mm256_permutevar8x32_ps(own, lane), outside,
-                            _mm256_castsi256_ps(_mm256_slli_epi32(lane, 28)));
+    return _mm256_blendv_ps(_mm256_permutevar8x32_ps(a, lane), _mm256_permutevar8x32_ps(b, lane),
+                            _mm256_castsi256_ps(lane));
+  }
+
+  /// With `pick`: the first `count` lanes are those of a, and the others those of b.
+  POSENC_DETAIL_INLINE static Vector splice(Vector a, Index count, Vector b) {
+    const __m256i of_a = _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7),
+                                          _mm256_set1_epi32(static_cast<int>(count)));
+    return _mm256_blendv_ps(b, a, _mm256_castsi256_ps(of_a));
   }
 
   POSENC_DETAIL_INLINE static Vector from_doubles(__m256d low, __m256d high) {
@@ -182,7 +184,10 @@ struct Simd<float> {
     return _mm256_fmadd_ps(a, b, c);
   }
   POSENC_DETAIL_INLINE static Vector times_sign(Vector v, Vector signs) {
-    Vector product = _mm256_xor_ps(v, _mm256_andnot_ps(splat(1), signs));
+    // In integers, so that compilers fold a constant sign.
+    const __m256i flips =
+        _mm256_and_si256(_mm256_castps_si256(signs), _mm256_set1_epi32(INT32_MIN));
+    Vector product = _mm256_castsi256_ps(_mm256_xor_si256(_mm256_castps_si256(v), flips));
     POSENC_DETAIL_PIN(product);
     return product;
   }

@@ -139,15 +139,20 @@ struct Simd<float> {
         _mm512_setr_epi32(8, 8, 9, 9, 10, 10, 11, 11, 12, 12, 13, 13, 14, 14, 15, 15), v);
   }
 
+  /// Optional: the high half of a, then the low half of b.
+  POSENC_DETAIL_INLINE static Vector middle(Vector a, Vector b) {
+    return _mm512_shuffle_f32x4(a, b, 0x4E);
+  }
+
   POSENC_DETAIL_INLINE static Vector gather(const float* table, const std::int32_t* at) {
     return joined(avx2::Simd<float>::gather(table, at), avx2::Simd<float>::gather(table, at + 8));
   }
 
-  POSENC_DETAIL_INLINE static Vector pick(Vector before, Vector own, Vector after,
-                                          const std::int32_t* at) {
-    const __m512i lane = _mm512_loadu_si512(at);
-    return _mm512_mask_permutexvar_ps(_mm512_permutex2var_ps(own, lane, after),
-                                      _mm512_movepi32_mask(lane), lane, before);
+  POSENC_DETAIL_INLINE static Vector pick(Vector a, Vector b, const std::int32_t* at) {
+    return _mm512_permutex2var_ps(a, _mm512_loadu_si512(at), b);
+  }
+  POSENC_DETAIL_INLINE static Vector splice(Vector a, Index count, Vector b) {
+    return _mm512_mask_mov_ps(b, static_cast<__mmask16>((1U << count) - 1), a);
   }
 
   POSENC_DETAIL_INLINE static Vector from_doubles(__m512d low, __m512d high) {
@@ -164,11 +169,48 @@ struct Simd<float> {
     return _mm512_fmadd_ps(a, b, c);
   }
   POSENC_DETAIL_INLINE static Vector times_sign(Vector v, Vector signs) {
-    return pinned_vector(_mm512_xor_ps(v, _mm512_andnot_ps(splat(1), signs)));
+    const __m512i flips = _mm512_and_si512(_mm512_castps_si512(signs), constant(INT32_MIN));
+    return pinned_vector(_mm512_castsi512_ps(_mm512_xor_si512(_mm512_castps_si512(v), flips)));
+  }
+
+  /// Each 4 x 4 square is transposed where it lies, and then the squares change places.
+  POSENC_DETAIL_INLINE static void transpose(const float* from, Index from_stride, float* to,
+                                             Index to_stride) {
+    Vector rows[4][4];
+    POSENC_DETAIL_UNROLL
+    for (Index first = 0; first < lanes; first += 4) {
+      Vector* four = rows[first / 4];
+      POSENC_DETAIL_UNROLL
+      for (Index i = 0; i < 4; ++i) four[i] = load(from + (first + i) * from_stride);
+      transpose_four<false>(four[0], four[1], four[2], four[3]);
+    }
+    POSENC_DETAIL_UNROLL
+    for (Index i = 0; i < 4; ++i)
+      transpose_four<true>(rows[0][i], rows[1][i], rows[2][i], rows[3][i]);
+    POSENC_DETAIL_UNROLL
+    for (Index row = 0; row < lanes; ++row) store(to + row * to_stride, rows[row / 4][row % 4]);
   }
 
  private:
   POSENC_DETAIL_INLINE static __m512i constant(int bits) { return _mm512_set1_epi32(bits); }
+
+  /// Shuffles the quarters of two vectors, or else the lanes within each quarter.
+  template <bool Quarters, int Order>
+  POSENC_DETAIL_INLINE static Vector shuffle(Vector a, Vector b) {
+    return Quarters ? _mm512_shuffle_f32x4(a, b, Order) : _mm512_shuffle_ps(a, b, Order);
+  }
+
+  template <bool Quarters>
+  POSENC_DETAIL_INLINE static void transpose_four(Vector& a, Vector& b, Vector& c, Vector& d) {
+    const Vector ab_low = shuffle<Quarters, 0x44>(a, b);
+    const Vector ab_high = shuffle<Quarters, 0xEE>(a, b);
+    const Vector cd_low = shuffle<Quarters, 0x44>(c, d);
+    const Vector cd_high = shuffle<Quarters, 0xEE>(c, d);
+    a = shuffle<Quarters, 0x88>(ab_low, cd_low);
+    b = shuffle<Quarters, 0xDD>(ab_low, cd_low);
+    c = shuffle<Quarters, 0x88>(ab_high, cd_high);
+    d = shuffle<Quarters, 0xDD>(ab_high, cd_high);
+  }
 
   POSENC_DETAIL_INLINE static Vector joined(__m256 low, __m256 high) {
     return _mm512_insertf32x8(_mm512_castps256_ps512(low), high, 1);

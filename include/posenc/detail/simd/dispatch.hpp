@@ -48,7 +48,7 @@ ColumnKernel<Compute<S>> column_kernel(Index tokens, Index packed_pairs) {
   });
 }
 
-POSENC_DETAIL_COMPILED bool write_rough_phases(const std::uint64_t* rates, std::uint32_t position,
+POSENC_DETAIL_COMPILED bool write_rough_phases(RoughRates rates, std::uint32_t position,
                                                Index count, std::uint32_t* phases) {
   return dispatch<float>(count, [&](auto target) {
     return write_rough_phases(target, rates, position, count, phases);
@@ -111,8 +111,12 @@ bool write_key_offsets(const Id* ids, Id base, std::int32_t* offsets, Index coun
 template <class T>
 void transpose_block(View<const T> from, View<T> to) {
   if constexpr (std::is_floating_point_v<T>) {
-    dispatch<T>((std::min)(from.rows, from.cols),
-                [&](auto target) { transpose(target, from, to); });
+    const Index side = (std::min)(from.rows, from.cols);
+#if POSENC_DETAIL_SSE2
+    // Nothing is rounded here, so SSE2 can stand in where AVX2's vectors are too long.
+    if (side * Index{sizeof(T)} / 16 == 1) return transpose(sse2::Target{}, from, to);
+#endif
+    dispatch<T>(side, [&](auto target) { transpose(target, from, to); });
   } else {
     copy_elements(from.transposed(), to);
   }

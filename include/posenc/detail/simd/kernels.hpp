@@ -20,7 +20,7 @@ ColumnKernel<Compute<S>> column_kernel(Index tokens, Index packed_pairs);
 /// Each pair's `Phase<float>` at a small position, from `TurnRate::fraction` alone. What that
 /// leaves out of the 64-bit phase is less than the position, and so seldom carries into its top
 /// half. Returns false if it might have.
-POSENC_DETAIL_COMPILED bool write_rough_phases(const std::uint64_t* rates, std::uint32_t position,
+POSENC_DETAIL_COMPILED bool write_rough_phases(RoughRates rates, std::uint32_t position,
                                                Index count, std::uint32_t* phases);
 
 /// `anchor_angle` of each phase.

@@ -59,6 +59,12 @@ struct PairBlock {
   bool backward;  // by the negated angles
 };
 
+/// `TurnRate::fraction` of some pairs, in halves, since vectors multiply those much faster.
+struct RoughRates {
+  const std::uint32_t* high;
+  const std::uint32_t* low;
+};
+
 /// The angles of some anchors. One pointer finds them all, which spares the kernels a register.
 template <class C>
 struct AnchorAngles {
@@ -85,7 +91,7 @@ struct AngleRows {
 };
 
 /// Finished angles, one column per pair: pair p of token t is at `p * stride + t`. Two vectors may
-/// be read from the start of any column.
+/// be read past the end of any column.
 template <class C>
 struct AngleColumns {
   const C* cos;

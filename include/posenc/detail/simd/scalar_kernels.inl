@@ -26,9 +26,8 @@ POSENC_DETAIL_NOINLINE void write_anchors(Target /*target*/, const Phase<C>* pha
   }
 }
 
-inline bool write_rough_phases(Target /*target*/, const std::uint64_t* /*rates*/,
-                               std::uint32_t /*position*/, Index /*count*/,
-                               std::uint32_t* /*phases*/) {
+inline bool write_rough_phases(Target /*target*/, RoughRates /*rates*/, std::uint32_t /*position*/,
+                               Index /*count*/, std::uint32_t* /*phases*/) {
   return false;  // one at a time, the exact way is as quick
 }
 

@@ -50,11 +50,9 @@ struct Rotator {
     return {angles.cos, angles.sin, negated(angles.sin)};
   }
 
-  /// As `rotate_pair`. Negating y gives the same bits as negating the sine. It takes an operation
-  /// but saves a register, and AVX2 has too few of those to hold a head's angles.
+  /// As `rotate_pair`.
   POSENC_DETAIL_INLINE Two<C> operator()(Vector<C> x, Vector<C> y) const {
-    const Vector<C> turned = sizeof x == 32 ? V::mul(negated(y), sin) : V::mul(y, minus_sin);
-    return {V::mul_add(x, cos, turned), V::mul_add(y, cos, V::mul(x, sin))};
+    return {V::mul_add(x, cos, V::mul(y, minus_sin)), V::mul_add(y, cos, V::mul(x, sin))};
   }
 
   POSENC_DETAIL_INLINE static Vector<C> negated(Vector<C> v) {
@@ -115,8 +113,7 @@ POSENC_DETAIL_NOINLINE void write_anchors(Target /*target*/, const Phase<C>* pha
   }
 }
 
-POSENC_DETAIL_NOINLINE inline bool write_rough_phases(Target /*target*/,
-                                                      const std::uint64_t* __restrict rates,
+POSENC_DETAIL_NOINLINE inline bool write_rough_phases(Target /*target*/, RoughRates rates,
                                                       std::uint32_t position, Index count,
                                                       std::uint32_t* __restrict phases) {
   constexpr Index block = Simd<float>::lanes;  // fixed, so that compilers vectorise the loop
@@ -124,9 +121,9 @@ POSENC_DETAIL_NOINLINE inline bool write_rough_phases(Target /*target*/,
   for (Index next = 0; next < count; next += block) {
     const Index i = (std::min)(next, count - block);
     for (Index lane = 0; lane < block; ++lane) {
-      const std::uint64_t least = rates[i + lane] * position;
-      phases[i + lane] = top_of<float>(least);
-      const auto low = static_cast<std::uint32_t>(least);
+      const std::uint32_t carried = top_of<float>(std::uint64_t{rates.low[i + lane]} * position);
+      const std::uint32_t low = rates.low[i + lane] * position;
+      phases[i + lane] = rates.high[i + lane] * position + carried;
       largest_low_halves[lane] = low > largest_low_halves[lane] ? low : largest_low_halves[lane];
     }
   }
@@ -285,12 +282,23 @@ POSENC_DETAIL_NOINLINE void add_looked_up_bias(Target /*target*/, LookedUpBiasRo
 
 template <class Id>
 POSENC_DETAIL_NOINLINE Index count_run(Target /*target*/, const Id* ids, Id first, Index count) {
-  constexpr Index block = 8 * Simd<float>::lanes;  // fixed, so that compilers vectorise the loop
+  constexpr Index lanes = sizeof(Vector<float>) / sizeof(Id);  // so that compilers vectorise
+  constexpr Index block = 16 * lanes;
+  Id expected[lanes];
+  for (Index lane = 0; lane < lanes; ++lane) expected[lane] = first + static_cast<Id>(lane);
   Index i = 0;
-  for (Id differences = 0; i + block <= count; i += block) {
-    Id expected = first + static_cast<Id>(i);
-    for (Index lane = 0; lane < block; ++lane) differences |= load_id(ids + i + lane) ^ expected++;
-    if (differences != 0) break;
+  for (; i + block <= count; i += block) {
+    Id differences[lanes]{};
+    POSENC_DETAIL_UNROLL_BY_4
+    for (Index at = 0; at < block; at += lanes) {
+      for (Index lane = 0; lane < lanes; ++lane) {
+        differences[lane] |= load_id(ids + i + at + lane) ^ expected[lane];
+        expected[lane] += lanes;
+      }
+    }
+    Id any = 0;
+    for (const Id bits : differences) any |= bits;
+    if (any != 0) break;
   }
   return i + count_run(Target::Narrower{}, ids + i, static_cast<Id>(first + static_cast<Id>(i)),
                        count - i);
@@ -371,14 +379,18 @@ POSENC_DETAIL_NOINLINE void transpose(Target /*target*/, View<const C> from, Vie
   const bool along_from = from.row_stride >= to.row_stride;
   const Index outer = (along_from ? from.rows : from.cols) - lanes;
   const Index inner = (along_from ? from.cols : from.rows) - lanes;
+  const Index from_step = along_from ? 1 : from.row_stride;
+  const Index to_step = along_from ? to.row_stride : 1;
   for (Index i = 0; i < outer + lanes; i += lanes) {
+    const C* source = from.data + (std::min)(i, outer) * (along_from ? from.row_stride : 1);
+    C* destination = to.data + (std::min)(i, outer) * (along_from ? 1 : to.row_stride);
     for (Index j = 0; j < inner + lanes; j += lanes) {
-      const Index row = along_from ? (std::min)(i, outer) : (std::min)(j, inner);
-      const Index col = along_from ? (std::min)(j, inner) : (std::min)(i, outer);
-      transpose_square(from.data + row * from.row_stride + col, from.row_stride,
-                       to.data + col * to.row_stride + row, to.row_stride);
+      transpose_square(source + (std::min)(j, inner) * from_step, from.row_stride,
+                       destination + (std::min)(j, inner) * to_step, to.row_stride);
     }
   }
 }
 
 #include "posenc/detail/simd/vector_rotation.inl"
+// The columns use the layouts of the rows.
+#include "posenc/detail/simd/vector_columns.inl"

@@ -1,4 +1,4 @@
-// RoPE's vector kernels, which vector_kernels.inl includes.
+// RoPE's vector kernels for row-major data, which vector_kernels.inl includes.
 
 // The ways in which pairs get from memory into vectors and back. All do the same arithmetic.
 //
@@ -26,13 +26,18 @@ struct SplitPairs {
   }
 
   template <class S>
-  POSENC_DETAIL_INLINE static Values load(PairPointer<const S> from) {
-    return {V::load(from.x), V::load(from.y)};
+  POSENC_DETAIL_INLINE static Values rotate(PairPointer<const S> from, const Factors& by) {
+    const Vector<C> x = V::load(from.x);
+    return rotate(x, from.y, by);
   }
 
+  /// Negating y gives the same bits as negating the sine. It takes an operation but saves a
+  /// register, which pays under AVX2 unless conversions already keep the vector units busy.
   template <class S>
-  POSENC_DETAIL_INLINE static Values rotate(PairPointer<const S> from, const Factors& by) {
-    return by(V::load(from.x), V::load(from.y));
+  POSENC_DETAIL_INLINE static Values rotate(Vector<C> x, const S* from_y, const Factors& by) {
+    const Vector<C> y = V::load(from_y);
+    if (sizeof x != 32 || sizeof(S) < sizeof(C)) return by(x, y);
+    return {V::mul_add(x, by.cos, V::mul(Factors::negated(y), by.sin)), by(x, y).second};
   }
 
   template <class D>
@@ -181,7 +186,49 @@ struct KeptFactors {
 
 inline constexpr bool has_wide_vectors = sizeof(Vector<float>) > 16;
 
-/// Rotates a head's `vectors` vectors of pairs from front to back, which is what every CPU's
+template <class Layout, class S>
+inline constexpr bool is_split = std::is_same_v<Layout, SplitPairs<Compute<S>>>;
+
+/// Rotates halves that are many whole vectors. Prefetchers lose track of two streams so far apart,
+/// so each cache line of x is reached before any of y. The pointers are as in `rotate_head`.
+template <Index Vectors, class S, class D, class Factors, class C = Compute<S>>
+POSENC_DETAIL_INLINE void rotate_long_halves(PairPointer<const S> from, PairPointer<D> to,
+                                             const Factors& factors) {
+  using V = Simd<C>;
+  constexpr Index per_line = cache_line / sizeof(S) / V::lanes;
+  Vector<C> early[Vectors / per_line];
+  POSENC_DETAIL_UNROLL
+  for (Index i = 0; i < Vectors; i += per_line)
+    early[i / per_line] = V::load(from.x + (i - 1) * V::lanes);
+  POSENC_DETAIL_UNROLL
+  for (Index i = 0; i < Vectors; ++i) {
+    const Index at = (i - 1) * V::lanes;
+    const Vector<C> x = i % per_line == 0 ? early[i / per_line] : V::load(from.x + at);
+    SplitPairs<C>::store(to + at, SplitPairs<C>::rotate(x, from.y + at, factors(i, i * V::lanes)));
+  }
+}
+
+/// Rotates halves of two and a half vectors, as head_dim 80 has under AVX-512. Half of the loads
+/// and stores would cross a cache line, so whole lines are shuffled instead:
+///
+///     lines      |0      |1      |2      |3      |4      |
+///     vectors    |x0     |   |x2     |y0     |   |y2     |
+///                    |x1     |           |y1     |
+template <class S, class D, class Factors, class C = Compute<S>>
+POSENC_DETAIL_INLINE void rotate_five_lines(const S* from, D* to, const Factors& factors) {
+  using V = Simd<C>;
+  Vector<C> line[5];
+  POSENC_DETAIL_UNROLL
+  for (Index i = 0; i < 5; ++i) line[i] = V::load(from + i * V::lanes);
+  const auto [x0, y0] = factors(0, 0)(line[0], V::middle(line[2], line[3]));
+  const auto [x1, y1] = factors(1, V::lanes / 2)(V::middle(line[0], line[1]), line[3]);
+  const auto [x2, y2] = factors(2, 3 * V::lanes / 2)(V::middle(line[1], line[2]), line[4]);
+  const Vector<C> rotated[]{x0, V::middle(x1, x2), V::middle(x2, y0), y1, y2};
+  POSENC_DETAIL_UNROLL
+  for (Index i = 0; i < 5; ++i) V::store(to + i * V::lanes, rotated[i]);
+}
+
+/// Rotates any head's `vectors` vectors of pairs from front to back, which is what every CPU's
 /// prefetcher expects. Unless `Vectors` is 0, it is `vectors`, and the loop needs no tests.
 ///
 /// The pointers are at the second vector, which starts at pair `second`, and so may overlap the
@@ -195,6 +242,13 @@ POSENC_DETAIL_INLINE void rotate_head(PairPointer<const S> from, PairPointer<D> 
   constexpr Index step = Layout::spacing * Layout::pairs;
   constexpr Index most_unrolled = has_wide_vectors ? tuning::unrolled_vectors : 2;
   constexpr Index unrolled = Vectors > 0 ? Vectors : most_unrolled;
+  if constexpr (Vectors >= 4 && is_split<Layout, S>)
+    return rotate_long_halves<Vectors>(from, to, factors);
+  if constexpr (Vectors == 3 && is_split<Layout, S>) {
+    constexpr Index half = 5 * Layout::pairs / 2;
+    if (second == Layout::pairs / 2 && from.y - from.x == half && to.y - to.x == half)
+      return rotate_five_lines(from.x - second, to.x - second, factors);
+  }
   const auto first = Layout::rotate(from + -Layout::spacing * second, factors(0, 0));
   if (Vectors == 1 || (Vectors == 0 && vectors == 1)) return Layout::store(to, first);
   const auto values = Layout::rotate(from, factors(1, second));
@@ -220,10 +274,10 @@ template <class Layout, Index Vectors, class S, class D, class C = Compute<S>>
 void rotate_rows(const PairBlock& block, const AngleRows<C>& given_rows, Index first_token,
                  Range heads) {
   const Index vectors = Vectors > 0 ? Vectors : divide_up(block.pairs, Layout::pairs);
-  const Index pairs = Vectors > 2 ? Vectors * Layout::pairs : block.pairs;
+  const Index pairs = Vectors > 3 ? Vectors * Layout::pairs : block.pairs;
   const Index second = vectors > 1 ? pairs - (vectors - 1) * Layout::pairs : 0;
-  // Copies, which the stores below cannot alias.
   const bool swap = block.backward && Layout::spacing == 1;
+  // Copies, which the stores below cannot alias.
   const auto source = block.source.as<const S>(swap).from(first_token, heads.first, second);
   const auto destination = block.destination.as<D>(swap).from(first_token, heads.first, second);
   const AngleRows<C> rows = given_rows;
@@ -261,122 +315,18 @@ void rotate_rows(const PairBlock& block, const AngleRows<C>& given_rows, Index f
 /// usual CPUs have their own. Most models have 64 pairs.
 template <class Layout, class S, class D, Index Vectors = 1>
 RowKernel<Compute<S>> row_kernel_for(Index pairs) {
-  if constexpr (has_wide_vectors && Vectors <= 8 && Vectors * Layout::pairs <= 64) {
-    // Only with two vectors may they overlap.
-    const bool fits = Vectors == 2 ? pairs <= 2 * Layout::pairs : pairs == Vectors * Layout::pairs;
+  constexpr Index most = Layout::spacing == 1 ? 16 : 8;
+  if constexpr (has_wide_vectors && Vectors <= most && Vectors * Layout::pairs <= 128) {
+    // Only with two or three vectors may they overlap.
+    const bool fits = Vectors == 2 || Vectors == 3 ? pairs <= Vectors * Layout::pairs
+                                                   : pairs == Vectors * Layout::pairs;
     if (fits) return rotate_rows<Layout, Vectors, S, D>;
-    return row_kernel_for<Layout, S, D, 2 * Vectors>(pairs);
+    // Three of the widest vectors hold head_dim 80 or 96.
+    constexpr bool has_three = Simd<Compute<S>>::lanes == 16 && Layout::pairs == 16;
+    constexpr Index next = has_three && Vectors < 4 ? Vectors + 1 : 2 * Vectors;
+    return row_kernel_for<Layout, S, D, next>(pairs);
   } else {
     return rotate_rows<Layout, 0, S, D>;
-  }
-}
-
-/// The inner loop for column-major data. It runs down the two columns of each pair of each head.
-/// Each lane is a token here, so `Layout::pairs` counts tokens.
-template <class Layout, class S, class D, class C = Compute<S>>
-void rotate_columns(const PairBlock& block, const AngleColumns<C>& angles) {
-  // Copies, which the stores below cannot alias.
-  const PairView<const S> source = block.source.as<const S>(block.backward);
-  const PairView<D> destination = block.destination.as<D>(block.backward);
-  const Index last = block.tokens - Layout::pairs;
-  for (Index head = 0; head < block.heads; ++head) {
-    auto from = PairPointer<const S>::to(source.at(0, head, 0), source.partner);
-    auto to = PairPointer<D>::to(destination.at(0, head, 0), destination.partner);
-    for (AngleRows<C> column{angles.cos, angles.sin, angles.stride, block.pairs};;) {
-      // Columns are often short, and then this is quicker than `rotate_head`.
-      const FreshFactors<Layout, C> factors{column, 0, 1};
-      const auto tail = Layout::rotate(from + last, factors(0, last));
-      for (Index token = 0; token < last; token += Layout::pairs)
-        Layout::store(to + token, Layout::rotate(from + token, factors(0, token)));
-      Layout::store(to + last, tail);
-      if (--column.count == 0) break;
-      from = from + source.pair_stride;
-      to = to + destination.pair_stride;
-      column.cos += column.stride;
-      column.sin += column.stride;
-    }
-  }
-}
-
-/// What a vector of short columns is multiplied by, and where each lane's partner is.
-template <class C>
-struct ShortColumnFactors {
-  using V = Simd<C>;
-
-  Vector<C> cos;
-  Vector<C> signed_sin;
-  std::int32_t partner[V::lanes];
-
-  /// For the vector that starts at value `at`, counted from the pair whose angles are given.
-  POSENC_DETAIL_INLINE void set(std::int32_t at, std::int32_t tokens, Angle<const C*> angles,
-                                C sign) {
-    // A multiplication stands for the division, so that compilers vectorise the loop. It is exact
-    // for numbers this small.
-    const std::int32_t inverse = 65536 / (2 * tokens) + 1;
-    const std::int32_t first = (at * inverse >> 16) * tokens;
-    std::int32_t angle[V::lanes];
-    C signs[V::lanes];
-    for (std::int32_t lane = 0; lane < V::lanes; ++lane) {
-      const std::int32_t column = ((at + lane) * inverse >> 16) * tokens;
-      const bool is_y = at + lane - 2 * column >= tokens;
-      angle[lane] = at + lane - column - (is_y ? tokens : 0) - first;
-      signs[lane] = is_y ? sign : -sign;
-      partner[lane] = lane + (is_y ? -tokens : tokens);
-    }
-    const Angles<C> low = load_angles(angles.cos, angles.sin, first);
-    const Angles<C> high = load_angles(angles.cos, angles.sin, first + V::lanes);
-    cos = V::pick(low.cos, low.cos, high.cos, angle);
-    signed_sin = V::times_sign(V::pick(low.sin, low.sin, high.sin, angle), V::load(signs));
-  }
-
-  /// Takes two heads at once, which share the loads of the factors.
-  POSENC_DETAIL_INLINE Two<C> operator()(const Two<C>& before, const Two<C>& own,
-                                         const Two<C>& after) const {
-    const Vector<C> first = V::pick(before.first, own.first, after.first, partner);
-    const Vector<C> second = V::pick(before.second, own.second, after.second, partner);
-    return {V::mul_add(own.first, cos, V::mul(first, signed_sin)),
-            V::mul_add(own.second, cos, V::mul(second, signed_sin))};
-  }
-};
-
-/// Interleaved pairs in columns that are shorter than a vector, and have no gaps between them. A
-/// head is then one stretch, in which each value's partner is a column later or earlier:
-///
-///     3 tokens    x0 x1 x2 y0 y1 y2 x0 x1 | x2 y0 y1 y2 x0 x1 x2 y0 | ...
-///
-/// So the angles are laid out likewise, and a vector picks its partners from itself and its two
-/// neighbours. The number of pairs is a multiple of the lanes, and the angles have no gaps either.
-template <class S, class D, class C = Compute<S>>
-void rotate_short_columns(const PairBlock& block, const AngleColumns<C>& angles) {
-  using V = Simd<C>;
-  const auto tokens = static_cast<std::int32_t>(block.tokens);
-  const Index together = tuning::short_column_values / (2 * tokens * V::lanes) * V::lanes;
-  const C sign = block.backward ? -1 : 1;
-  ShortColumnFactors<C> factors[tuning::short_column_values / V::lanes];
-  for (Index first = 0; first < block.pairs; first += together) {
-    const Index length = 2 * block.tokens * (std::min)(together, block.pairs - first);
-    const Angle<const C*> columns{angles.cos + first * tokens, angles.sin + first * tokens};
-    for (std::int32_t at = 0; at < length; at += std::int32_t{V::lanes})
-      factors[at / V::lanes].set(at, tokens, columns, sign);
-    for (Index head = 0; head < block.heads; head += 2) {
-      const Index next = head + 1 < block.heads ? 1 : 0;  // a lone head stands for both
-      const auto from = PairPointer<const S>::to(block.source.as<const S>().at(0, head, first),
-                                                 next * block.source.head_stride);
-      const auto to = PairPointer<D>::to(block.destination.as<D>().at(0, head, first),
-                                         next * block.destination.head_stride);
-      const ShortColumnFactors<C>* by = factors;
-      Two<C> even = SplitPairs<C>::load(from);
-      Two<C> odd = even;
-      for (Index at = 0; at < length; at += 2 * V::lanes, by += 2) {
-        const Two<C> before = odd;
-        odd = SplitPairs<C>::load(from + at + V::lanes);
-        SplitPairs<C>::store(to + at, by[0](before, even, odd));
-        const Two<C> after =
-            SplitPairs<C>::load(from + (std::min)(at + 2 * V::lanes, length - V::lanes));
-        SplitPairs<C>::store(to + at + V::lanes, by[1](even, odd, after));
-        even = after;
-      }
-    }
   }
 }
 
@@ -395,18 +345,4 @@ RowKernel<C> row_kernel_of(Target /*target*/, Pairing pairing, Index pairs) {
     if (pairing == Pairing::Interleaved) return row_kernel_for<AdjacentPairs<C>, S, D>(pairs);
   }
   return row_kernel_for<SplitPairs<C>, S, D>(pairs);
-}
-
-template <class S, class D, class C = Compute<S>>
-ColumnKernel<C> column_kernel_of(Target /*target*/, Index tokens, Index packed_pairs) {
-  if constexpr (requires { &Simd<C>::pick; }) {
-    if (packed_pairs > 0 && packed_pairs % Simd<C>::lanes == 0 && tokens < Simd<C>::lanes)
-      return rotate_short_columns<S, D>;
-  }
-  if (tokens < Simd<C>::lanes)
-    return column_kernel_of<S, D>(Target::Narrower{}, tokens, packed_pairs);
-  if constexpr (HasEvenOdd<S, D>) {
-    if (tokens >= EvenOddSplitPairs<C>::pairs) return rotate_columns<EvenOddSplitPairs<C>, S, D>;
-  }
-  return rotate_columns<SplitPairs<C>, S, D>;
 }
