@@ -310,7 +310,7 @@ void expect_columns_to_give_the_bits_of_rows(Dice& dice, Index tokens, Pairing p
   const Index pairs = dice.one_of({4, 8, 16, 24, 32, 36, 40, 48, 64, 80, 128, 272});
   SCOPED_TRACE(testing::Message() << tokens << " tokens, " << pairs << " pairs");
   const RoPE<float> rope(2 * pairs + dice.one_of({0, 0, 6}), pairing, {.rotary_dim = 2 * pairs});
-  const RowMatrix<T> x = dice.matrix<T>(tokens, dice.between(1, 6) * rope.head_dim());
+  const RowMatrix<T> x = dice.matrix<T>(tokens, dice.one_of({1, 2, 3, 8, 9, 11}) * rope.head_dim());
   const Doubles ids = dice.positions(x.rows(), 1);
   RowMatrix<T> expected = applied(rope, x, on_axes(ids));
   Placed<T> columns(x, Layout::Columns, 0, dice.one_in(2));

@@ -113,6 +113,11 @@ struct Operand {
            (packed || source.tokens >= tuning::min_column_tokens);
   }
 
+  /// Whether to lay out angles as packed columns of interleaved pairs lie, once for all the heads.
+  [[nodiscard]] bool repays_packed_angles() const {
+    return source.heads >= tuning::min_packed_heads || source.tokens < tuning::min_column_tokens;
+  }
+
   /// The longest piece that starts at `row` and stops by `end`. In a paged cache, that is a stretch
   /// of consecutive slots within one block.
   [[nodiscard]] POSENC_DETAIL_INLINE Piece piece_at(Index row, Index end) const {

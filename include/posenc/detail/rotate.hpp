@@ -111,7 +111,8 @@ POSENC_DETAIL_NOINLINE void walk_columns(const RotaryJob<C>& job, Operands<C> op
         const bool packed = x->source.channel_stride == height &&
                             x->destination.channel_stride == height && angles.stride == height;
         if (packed && halves) block.tokens *= std::exchange(block.pairs, 1);
-        x->kernels->for_columns(block.tokens, packed && !halves ? width : 0)(block, angles);
+        const bool one_stretch = packed && !halves && x->repays_packed_angles();
+        x->kernels->for_columns(block.tokens, one_stretch ? width : 0)(block, angles);
       }
       pair += width;
     }

@@ -10,7 +10,7 @@ namespace posenc::detail::tuning {
 inline constexpr Index pairs_per_pass = 256;
 
 /// The loop over a head is unrolled for this many vectors. Each then has a load of its own with an
-/// even stride, which prefetchers follow ("head_dim 256").
+/// even stride, which prefetchers follow ("head_dim 96").
 inline constexpr Index unrolled_vectors = 8;
 
 /// In [batch, heads, tokens, dim], `head_streams` heads are walked at once, if there are at least
@@ -30,8 +30,10 @@ inline constexpr Index elements_per_copy = 16384;
 /// at a time, since no vector would fit a column.
 inline constexpr Index min_column_tokens = 8;
 
-/// Packed columns of interleaved pairs are rotated this many values at a time ("column-major").
+/// Packed columns of interleaved pairs are rotated this many values at a time. With fewer heads
+/// than `min_packed_heads`, a column at a time is quicker, if it fills a vector ("column-major").
 inline constexpr Index packed_values = 1024;
+inline constexpr Index min_packed_heads = 8;
 
 /// The angles of column-major data are made in tiles of this size. The taller a tile, the longer
 /// the stretches in which memory is read ("column-major").

@@ -13,7 +13,7 @@ template <class S, class D>
 RowKernel<Compute<S>> row_kernel(Pairing pairing, Index pairs);
 
 /// The kernel for columns of so many tokens. `packed_pairs` is the number of pairs if they are
-/// interleaved and their columns have no gaps, and otherwise 0.
+/// interleaved, their columns have no gaps and they are best taken as one stretch, and otherwise 0.
 template <class S, class D>
 ColumnKernel<Compute<S>> column_kernel(Index tokens, Index packed_pairs);
 

@@ -162,18 +162,25 @@ void rotate_packed_columns(const PairBlock& block, const AngleColumns<C>& angles
   }
 }
 
+/// The packed kernel for columns of so many whole vectors, if there is one. Beyond the first, they
+/// repay their shuffles only where a vector fills a cache line, and so nearly always crosses one.
+template <class S, class D, class C = Compute<S>>
+ColumnKernel<C> packed_kernel_for(Index whole) {
+  if constexpr (sizeof(S) == sizeof(D) && Simd<C>::lanes * sizeof(D) == cache_line) {
+    if (whole == 1) return rotate_packed_columns<1, S, D>;
+    if (whole == 2) return rotate_packed_columns<2, S, D>;
+    if (whole == 3) return rotate_packed_columns<3, S, D>;
+  }
+  if (whole == 0) return rotate_packed_columns<0, S, D>;
+  return nullptr;
+}
+
 template <class S, class D, class C = Compute<S>>
 ColumnKernel<C> column_kernel_of(Target /*target*/, Index tokens, Index packed_pairs) {
   constexpr Index lanes = Simd<C>::lanes;
   if constexpr (requires { &Simd<C>::pick; }) {
     if (packed_pairs > 0 && 2 * packed_pairs % lanes == 0 && tokens % lanes != 0) {
-      if (tokens < lanes) return rotate_packed_columns<0, S, D>;
-      // Only a vector as large as a cache line crosses one often enough to repay the shuffles.
-      if constexpr (sizeof(S) == sizeof(D) && lanes * sizeof(D) == cache_line) {
-        if (tokens < 2 * lanes) return rotate_packed_columns<1, S, D>;
-        if (tokens < 3 * lanes) return rotate_packed_columns<2, S, D>;
-        if (tokens < 4 * lanes) return rotate_packed_columns<3, S, D>;
-      }
+      if (const auto kernel = packed_kernel_for<S, D>(tokens / lanes)) return kernel;
     }
   }
   if (tokens < lanes) return column_kernel_of<S, D>(Target::Narrower{}, tokens, packed_pairs);
