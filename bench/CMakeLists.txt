@@ -4,7 +4,7 @@ find_package(Threads REQUIRED)
 set(POSENC_BENCH_PEERS "" CACHE PATH "A prefix that holds ONNX Runtime and ggml's headers")
 set(POSENC_BENCH_GGML "" CACHE PATH "A build of ggml for this CPU, to time beside ONNX Runtime")
 
-add_library(posenc_contenders STATIC ours.cpp tables.cpp native.cpp)
+add_library(posenc_contenders STATIC ours.cpp tables.cpp native.cpp floors.cpp)
 set(native_flags -O3 -march=native)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND native_flags -mprefer-vector-width=512)
@@ -13,7 +13,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     list(APPEND native_flags -mno-avx512f)
   endif()
 endif()
-set_source_files_properties(native.cpp PROPERTIES COMPILE_OPTIONS "${native_flags}")
+set_source_files_properties(native.cpp floors.cpp PROPERTIES COMPILE_OPTIONS "${native_flags}")
 target_link_libraries(posenc_contenders
                       PUBLIC posenc::posenc posenc_warnings benchmark::benchmark Threads::Threads)
 

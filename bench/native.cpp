@@ -27,29 +27,6 @@ void rotate(float* __restrict data, const float* __restrict cos, const float* __
   }
 }
 
-/// Swaps each run of values with the next, a vector at a time, as the kernels go through them.
-void swap_runs(void* data, std::ptrdiff_t run, std::ptrdiff_t count) {
-#ifdef __AVX512F__
-  constexpr std::ptrdiff_t lanes = 16;
-#else
-  constexpr std::ptrdiff_t lanes = 8;
-#endif
-  using Vector [[gnu::vector_size(lanes * sizeof(float)), gnu::aligned(4), gnu::may_alias]] = float;
-  auto* x = static_cast<float*>(data);
-  for (const float* end = x + count; x < end; x += 2 * run) {
-    const auto at = [x](std::ptrdiff_t i) -> Vector& { return *reinterpret_cast<Vector*>(x + i); };
-    const Vector last_x = at(run - lanes);
-    const Vector last_y = at(2 * run - lanes);
-    for (std::ptrdiff_t i = 0; i < run - lanes; i += lanes) {
-      const Vector first = at(i);
-      at(i) = at(run + i);
-      at(run + i) = first;
-    }
-    at(run - lanes) = last_y;
-    at(2 * run - lanes) = last_x;
-  }
-}
-
 void add_alibi(float* scores, int queries, int keys, float slope) {
   for (int query = keys - queries; query < keys; ++query, scores += keys) {
     for (int key = 0; key < keys; ++key)
@@ -69,11 +46,6 @@ Run native_rope(const Work& work, void* data) {
   return [=, tables = tables_for(work)] {
     loop(static_cast<float*>(data), tables.cos.data(), tables.sin.data(), work.tokens, work.heads);
   };
-}
-
-Run native_swap(const Work& work, void* data) {
-  const std::ptrdiff_t run = work.interleaved ? work.tokens : work.head_dim / 2;
-  return [=] { swap_runs(data, run, work.elements()); };
 }
 
 Run native_alibi(const Work& work, void* data) {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <iomanip>
 #include <ostream>
+#include <posenc/instruction_set.hpp>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -15,6 +16,9 @@ namespace bench {
 inline const Entrant us{"posenc", ours};
 inline const Entrant prepared{"prepared", ours_prepared};
 inline const Entrant column_major_us{"column-major", ours_column_major};
+inline const Entrant listed{"listed", ours_listed};
+inline const Entrant into_cache{"into-cache", ours_into_cache};
+inline const Entrant from_columns{"from-columns", ours_from_columns};
 inline const Entrant native_loop{"native-loop", native_rope};
 
 #ifdef POSENC_BENCH_PEERS
@@ -39,11 +43,11 @@ class Report {
     beside_peers(Format::Fp16);
     column_major();
     per_byte();
-    memory_alone();
     tensors();
     biases();
     relative_positions();
     others();
+    floors();
   }
 
  private:
@@ -159,26 +163,8 @@ class Report {
     add("rotary_dim 64", {"partial", ours_partial}, 128, 0.5);
     add("rotary_dim 16", {"narrow", ours_narrow}, 128, 0.125);
     add("M-RoPE, all image patches", {"three-axes", ours_three_axes}, 128, 1.0);
-    add("`apply_to`, fp32", {"into-cache", ours_into_cache}, 128, 2.0);
+    add("`apply_to`, fp32", into_cache, 128, 2.0);
     add("`apply_to`, fp32 to fp16", {"into-half-cache", ours_into_half_cache}, 128, 1.5);
-  }
-
-  void memory_alone() {
-    heading("Time per byte over that of row-major fp32 at head_dim 128",
-            {"Work", "posenc", "Its loads and stores alone"});
-    const auto add = [&](const std::string& name, const Entrant& entrant, const Work& work) {
-      const Work usual = with({work.tokens, 32}, Format::Fp32, work.interleaved);
-      const double unit =
-          time(us, usual) * static_cast<double>(work.bytes()) / static_cast<double>(usual.bytes());
-      row({name, figure(time(entrant, work) / unit),
-           figure(time({"swap", native_swap}, work) / unit)});
-    };
-    for (const int tokens : {16, 17, 48, 50, 512}) {
-      add("Column-major, interleaved, " + std::to_string(tokens) + " tokens", column_major_us,
-          with({tokens, 32}, Format::Fp32, true));
-    }
-    add("Halves, head_dim 80, 32 tokens", us, {32, 4096 / 80, 80});
-    add("Halves, head_dim 256, 8192 tokens", us, {8192, 4096 / 256, 256});
   }
 
   void tensors() {
@@ -245,11 +231,10 @@ class Report {
     row({"Learned add, time over the same loop's",
          against({"learned-add", learned_add, false}, add_table)});
     row({"A decode batch of 64 unrelated positions x 8 heads, time over a run's",
-         both({64, 8}, Format::Fp32, {"listed", ours_listed}, us)});
+         both({64, 8}, Format::Fp32, listed, us)});
     for (const Work& shape : {Work{32, 32}, Work{512, 32}}) {
       row({"`apply_to` from columns to rows at " + shape_name(shape) + ", time over rows to rows",
-           both(shape, Format::Fp32, {"from-columns", ours_from_columns},
-                {"into-cache", ours_into_cache})});
+           both(shape, Format::Fp32, from_columns, into_cache)});
     }
     for (const Work& shape : {Work{1, 40}, Work{16, 40}}) {
       row({"A layer's `encode_qk` at " + shape_name(shape) + ", time over its RoPE's",
@@ -267,6 +252,48 @@ class Report {
     row({"Size of a RoPE encoder, KiB", figure(encoder_kibibytes())});
     row({"Building one, microseconds", figure(time({"construction", ours_construction}, {}))});
     row({"A call on 16 values, microseconds", figure(time(us, {1, 1, 16}))});
+  }
+
+  /// bench/README.md says where the counts of instructions come from.
+  void floors() {
+    heading("What the CPU allows, in the units of the tables above",
+            {"Work", "posenc", "A part of it alone", "The part"});
+    const auto add = [&](const std::string& name, const Entrant& entrant, const Work& work,
+                         double unit, const std::string& part, Contender alone) {
+      const Entrant floor{part, alone, entrant.shares_buffer};
+      row({name, figure(time(entrant, work) / unit), figure(time(floor, work) / unit), part});
+    };
+    const auto rows = [&](const Work& shape, Format format, bool interleaved, Contender alone) {
+      const Work work = with(shape, format, interleaved);
+      add(shape_name(work) + ", " + format_name(format) + ", " + pairing_name(work), us, work,
+          time(native_loop, with(shape, Format::Fp32, interleaved)), "instructions", alone);
+    };
+    for (const Work& shape : {shapes[1], shapes[2]}) {
+      rows(shape, Format::Fp16, false, instructions_alone<2, 0, 0>);
+      rows(shape, Format::Fp16, true, instructions_alone<2, 1, 0>);
+      rows(shape, Format::Bf16, false, instructions_alone<4, 0, 8>);
+    }
+    for (const Format format : {Format::Fp32, Format::Fp16}) {
+      rows(shapes[5], format, false, instructions_alone<4, 0, 1>);
+      rows(shapes[5], format, true, instructions_alone<4, 3, 2>);
+    }
+    rows(shapes[5], Format::Bf16, false, instructions_alone<8, 2, 10>);
+    for (const int tokens : {7, 17, 50, 512}) {
+      const Work work = with({tokens, 32}, Format::Fp32, true);
+      const bool packed = tokens < (posenc::instruction_set() == std::string("avx512") ? 64 : 8);
+      add("Column-major, interleaved, " + shape_name(work), column_major_us, work, time(us, work),
+          packed ? "instructions" : "memory",
+          packed ? instructions_alone<2, 1, 2> : columns_swapped);
+    }
+    for (const Work& work : {Work{32, 32}, Work{512, 32}}) {
+      add("`apply_to` from columns to rows, halves, " + shape_name(work), from_columns, work,
+          time(into_cache, work), "memory", columns_staged);
+    }
+    add("A decode batch, halves", listed, {64, 8}, time(us, {64, 8}), "instructions",
+        instructions_alone<3, 0, 2>);
+    const Work keys{1, 1, 8192};
+    add("ALiBi, listed, 1x8192", {"ALiBi-listed", alibi<Keys::Ring>, false}, keys,
+        time({"native-alibi", native_alibi, false}, keys), "memory", alibi_after_ids);
   }
 
   Suite& suite_;

@@ -109,12 +109,20 @@ Run deberta_c2p(const Work& work, void* data);
 Run deberta_p2c(const Work& work, void* data);
 
 Run native_rope(const Work& work, void* data);
-/// The loads and stores of a rotation, with no arithmetic: of row-major halves, or of column-major
-/// interleaved pairs.
-Run native_swap(const Work& work, void* data);
 Run native_alibi(const Work& work, void* data);
 Run native_add(const Work& work, void* data);
 Run native_clear(const Work& work, void* data);
+
+/// For each vector of the data, so many multiplications, shuffles and bitwise operations, and for
+/// fp16 the two conversions. There are no angles to load.
+template <int Products, int Shuffles, int Others>
+Run instructions_alone(const Work& work, void* data);
+/// The loads and stores of interleaved pairs, a column at a time.
+Run columns_swapped(const Work& work, void* data);
+/// The loads and stores of `apply_to` from columns to rows.
+Run columns_staged(const Work& work, void* data);
+/// The native ALiBi loop, after one look at each key's 64-bit id.
+Run alibi_after_ids(const Work& work, void* data);
 
 #ifdef POSENC_BENCH_PEERS
 Run ggml(const Work& work, void* data);
