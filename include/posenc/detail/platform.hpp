@@ -116,3 +116,11 @@
 #else
 #define POSENC_DETAIL_KEEP_AS_BASE(pointer) static_cast<void>(pointer)
 #endif
+
+// Asks for the line at an address, given as an integer, to be brought into the second-level cache.
+#if POSENC_DETAIL_GNU
+#define POSENC_DETAIL_PREFETCH(address) \
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2)
+#else
+#define POSENC_DETAIL_PREFETCH(address) static_cast<void>(address)
+#endif

@@ -52,6 +52,12 @@ inline constexpr Index min_transposed_pairs = 8;
 /// Copies between storage orders go through stack squares of this side.
 inline constexpr Index transposed_side = 32;
 
+/// A transposition prefetches this many rows ahead, if its rows are at least so many bytes apart
+/// and at most so many long ("apply_to" at 512x32).
+inline constexpr Index prefetch_rows = 32;
+inline constexpr Index min_prefetch_stride = 1024;
+inline constexpr Index max_prefetch_bytes = 256;
+
 /// `apply_to` between storage orders goes through a stack buffer of this size ("apply_to").
 inline constexpr Index staged_bytes = 16384;
 

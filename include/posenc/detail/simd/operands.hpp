@@ -151,6 +151,24 @@ POSENC_DETAIL_INLINE Id key_offset(const Id* id, Id base, std::int32_t& offset) 
   return (value - base + Id{max_key_offset}) & ~(2 * Id{max_key_offset} - 1);
 }
 
+/// Short rows that are far apart are the one pattern here that no CPU's prefetcher follows. For
+/// such rows, this asks for as many further on. Those may lie past the end, which is harmless.
+template <class T>
+POSENC_DETAIL_INLINE void prefetch_later_rows(const T* first, Index rows, Index cols,
+                                              Index stride) {
+  constexpr Index size = sizeof(T);
+  if (stride * size < tuning::min_prefetch_stride || cols * size > tuning::max_prefetch_bytes)
+    return;
+  for (Index row = 0; row < rows; ++row) {
+    const std::uintptr_t start =
+        reinterpret_cast<std::uintptr_t>(first) +
+        static_cast<std::uintptr_t>((row + tuning::prefetch_rows) * stride * size);
+    for (std::uintptr_t line = start & ~(cache_line - 1);
+         line < start + static_cast<std::uintptr_t>(cols * size); line += cache_line)
+      POSENC_DETAIL_PREFETCH(line);
+  }
+}
+
 /// How a one-lane target moves an element, unless it has an instruction for that type.
 struct PlainElements {
   template <class T>

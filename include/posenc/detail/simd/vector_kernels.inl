@@ -384,6 +384,8 @@ POSENC_DETAIL_NOINLINE void transpose(Target /*target*/, View<const C> from, Vie
   for (Index i = 0; i < outer + lanes; i += lanes) {
     const C* source = from.data + (std::min)(i, outer) * (along_from ? from.row_stride : 1);
     C* destination = to.data + (std::min)(i, outer) * (along_from ? 1 : to.row_stride);
+    prefetch_later_rows<C>(along_from ? source : destination, lanes, inner + lanes,
+                           (std::max)(from.row_stride, to.row_stride));
     for (Index j = 0; j < inner + lanes; j += lanes) {
       transpose_square(source + (std::min)(j, inner) * from_step, from.row_stride,
                        destination + (std::min)(j, inner) * to_step, to.row_stride);
