@@ -357,6 +357,19 @@ TEST(Property, ARingBuffersIdsGiveTheBitsOfAnyList) {
   for_each_seed(expect_a_ring_to_give_the_bits_of_a_list<std::int64_t>);
 }
 
+TEST(Property, ARunOfKeysGivesTheBitsOfAListWhereverTheQueryIs) {
+  Dice dice(1);
+  std::vector<double> listed(70);
+  std::iota(listed.begin(), listed.end(), 20.0);
+  const Floats x = dice.matrix<float>(1, std::ssize(listed));
+  const ALiBi<float> alibi(12);
+  for (std::int64_t query = 0; query < 110; ++query) {
+    EXPECT_TRUE(same_bits(applied(alibi, x, 9, starting_at(query), starting_at(20)),
+                          applied(alibi, x, 9, starting_at(query), listed)))
+        << query;
+  }
+}
+
 TEST(Property, RoughPhasesAreTheExactOnesOrAreNotUsed) {
   const RoPE<float> rope(64, Pairing::Halves);
   const detail::AngleTables<float> tables(rope.frequencies());

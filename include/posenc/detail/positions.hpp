@@ -282,10 +282,11 @@ class PositionReader {
     return list_.start.plus(list_.origin + (is_run() ? token : 0));
   }
 
-  /// How many tokens from this one on, up to `most`, count upwards from `first` on every axis.
+  /// How many tokens from this one on, up to `most`, count upwards on every axis from
+  /// `first`, which is this token's position on the first axis.
   [[nodiscard]] Index run_length(Index token, Position first, Index most) const {
     if (is_run()) return most;
-    for (Index length = 0; length < most; ++length) {
+    for (Index length = axes() == 1 ? 1 : 0; length < most; ++length) {
       for (Index axis = 0; axis < axes(); ++axis) {
         if (at(token + length, axis) != first.plus(length)) return length;
       }

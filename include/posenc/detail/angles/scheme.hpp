@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <numbers>
@@ -245,10 +246,11 @@ struct ReducedPhase {
   /// bits below them, read as signed, are what is left. Quarters 0 to 3 have the cosines
   /// 1, 0, -1, 0 and the sines 0, 1, 0, -1, which are made without a branch.
   POSENC_DETAIL_INLINE static ReducedPhase of(Phase<C> phase) {
-    const auto quarters = static_cast<int>((phase + (Phase<C>{1} << (bits - 3))) >> (bits - 2));
-    const int sign = 1 - (quarters & 2);
-    const int if_odd = -(quarters & 1);
-    return {{static_cast<C>(sign & ~if_odd), static_cast<C>(sign & if_odd)},
+    const Phase<C> quarters = phase + (Phase<C>{1} << (bits - 3));
+    const Phase<C> sign = quarters >> (bits - 1) << (bits - 1);
+    const Phase<C> one = std::bit_cast<Phase<C>>(C{1}) | sign;
+    const Phase<C> if_odd = 0 - (quarters << 1U >> (bits - 1));
+    return {{std::bit_cast<C>(one & ~if_odd), std::bit_cast<C>(one & if_odd)},
             static_cast<C>(static_cast<std::make_signed_t<Phase<C>>>(phase << 2U))};
   }
 

@@ -158,6 +158,16 @@ struct Simd<float> {
                           table[at[5]], table[at[6]], table[at[7]]);
   }
 
+  /// Optional: the top half of each product. Compilers take twice as many instructions.
+  POSENC_DETAIL_INLINE static void multiply_high(const std::uint32_t* a, std::uint32_t b,
+                                                 std::uint32_t* to) {
+    const __m256i factor = _mm256_set1_epi32(static_cast<int>(b));
+    const __m256i even = _mm256_mul_epu32(load_256(a), factor);
+    const __m256i odd = _mm256_mul_epu32(_mm256_srli_epi64(load_256(a), 32), factor);
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to),
+                        _mm256_blend_epi32(_mm256_srli_epi64(even, 32), odd, 0xAA));
+  }
+
   /// Optional: lane i is lane `at[i]` of a or, if that is negative, lane `at[i] + lanes` of b.
   POSENC_DETAIL_INLINE static Vector pick(Vector a, Vector b, const std::int32_t* at) {
     const __m256i lane = load_256(at);

@@ -148,6 +148,14 @@ struct Simd<float> {
     return joined(avx2::Simd<float>::gather(table, at), avx2::Simd<float>::gather(table, at + 8));
   }
 
+  POSENC_DETAIL_INLINE static void multiply_high(const std::uint32_t* a, std::uint32_t b,
+                                                 std::uint32_t* to) {
+    const __m512i factor = constant(static_cast<int>(b));
+    const __m512i even = _mm512_mul_epu32(_mm512_loadu_si512(a), factor);
+    const __m512i odd = _mm512_mul_epu32(_mm512_srli_epi64(_mm512_loadu_si512(a), 32), factor);
+    _mm512_storeu_si512(to, _mm512_mask_mov_epi32(_mm512_srli_epi64(even, 32), 0xAAAA, odd));
+  }
+
   POSENC_DETAIL_INLINE static Vector pick(Vector a, Vector b, const std::int32_t* at) {
     return _mm512_permutex2var_ps(a, _mm512_loadu_si512(at), b);
   }

@@ -165,7 +165,7 @@ POSENC_DETAIL_INLINE void prefetch_later_rows(const T* first, Index rows, Index 
         static_cast<std::uintptr_t>((row + tuning::prefetch_rows) * stride * size);
     for (std::uintptr_t line = start & ~(cache_line - 1);
          line < start + static_cast<std::uintptr_t>(cols * size); line += cache_line)
-      POSENC_DETAIL_PREFETCH(line);
+      POSENC_DETAIL_PREFETCH(line);  // NOLINT(performance-no-int-to-ptr): it is never read through
   }
 }
 

@@ -113,6 +113,16 @@ POSENC_DETAIL_NOINLINE void write_anchors(Target /*target*/, const Phase<C>* pha
   }
 }
 
+/// The top halves of a vector of products.
+template <class C>
+POSENC_DETAIL_INLINE void multiply_high(const Phase<C>* a, Phase<C> b, Phase<C>* to) {
+  if constexpr (requires { &Simd<C>::multiply_high; }) {
+    Simd<C>::multiply_high(a, b, to);
+  } else {
+    for (Index i = 0; i < Simd<C>::lanes; ++i) to[i] = top_of<C>(std::uint64_t{a[i]} * b);
+  }
+}
+
 POSENC_DETAIL_NOINLINE inline bool write_rough_phases(Target /*target*/, RoughRates rates,
                                                       std::uint32_t position, Index count,
                                                       std::uint32_t* __restrict phases) {
@@ -120,10 +130,11 @@ POSENC_DETAIL_NOINLINE inline bool write_rough_phases(Target /*target*/, RoughRa
   std::uint32_t largest_low_halves[block]{};
   for (Index next = 0; next < count; next += block) {
     const Index i = (std::min)(next, count - block);
+    std::uint32_t carried[block];
+    multiply_high<float>(rates.low + i, position, carried);
     for (Index lane = 0; lane < block; ++lane) {
-      const std::uint32_t carried = top_of<float>(std::uint64_t{rates.low[i + lane]} * position);
       const std::uint32_t low = rates.low[i + lane] * position;
-      phases[i + lane] = rates.high[i + lane] * position + carried;
+      phases[i + lane] = rates.high[i + lane] * position + carried[lane];
       largest_low_halves[lane] = low > largest_low_halves[lane] ? low : largest_low_halves[lane];
     }
   }
@@ -188,15 +199,24 @@ POSENC_DETAIL_NOINLINE void write_angle_rows(Target /*target*/, const AngleRows<
 // One row of an attention bias. What is left after the last whole vector goes to the narrower
 // target.
 
-/// `slope * |distances|`, in double as the definition has it, and then rounded to C.
+/// `|keys[i] - query|` for as many keys as a vector of C has lanes.
+template <class C>
+POSENC_DETAIL_INLINE Two<double> distances_of(const std::int32_t* keys, double query) {
+  using Wide = Simd<double>;
+  const Vector<double> minus_query = Wide::splat(-query);
+  return {Wide::abs(Wide::add(Wide::load(keys), minus_query)),
+          Wide::abs(Wide::add(Wide::load(keys + Simd<C>::lanes - Wide::lanes), minus_query))};
+}
+
+/// `slope * distances`, in double as the definition has it, and then rounded to C.
 template <class C>
 POSENC_DETAIL_INLINE Vector<C> linear_bias(const Two<double>& distances, Vector<double> slope) {
   using Wide = Simd<double>;
-  const Vector<double> low = Wide::mul(slope, Wide::abs(distances.first));
+  const Vector<double> low = Wide::mul(slope, distances.first);
   if constexpr (std::is_same_v<C, double>) {
     return low;
   } else {
-    return Simd<C>::from_doubles(low, Wide::mul(slope, Wide::abs(distances.second)));
+    return Simd<C>::from_doubles(low, Wide::mul(slope, distances.second));
   }
 }
 
@@ -205,26 +225,31 @@ POSENC_DETAIL_NOINLINE void write_linear_bias(Target /*target*/, LinearBiasRow r
                                               Index count) {
   using V = Simd<C>;
   using Wide = Simd<double>;
-  constexpr Index upper = V::lanes - Wide::lanes;  // where a float vector's second half starts
   const Vector<double> slope = Wide::splat(row.slope);
-  const Vector<double> minus_query = Wide::splat(-row.query);
   Index i = 0;
   if (row.list != nullptr) {
     for (; i + V::lanes <= count; i += V::lanes) {
-      const Two<double> distances{Wide::add(Wide::load(row.list + i), minus_query),
-                                  Wide::add(Wide::load(row.list + i + upper), minus_query)};
+      const Two<double> distances = distances_of<C>(row.list + i, row.query);
       V::store(to + i, value_to_store<W>(to + i, linear_bias<C>(distances, slope)));
     }
     row.list += i;
   } else {
     std::int32_t keys[V::lanes];
     for (Index lane = 0; lane < V::lanes; ++lane) keys[lane] = static_cast<std::int32_t>(lane);
-    Two<double> distances{Wide::add(Wide::load(keys), minus_query),
-                          Wide::add(Wide::load(keys + upper), minus_query)};
-    const Vector<double> advance = Wide::splat(V::lanes);
-    for (; i + V::lanes <= count; i += V::lanes) {
-      V::store(to + i, value_to_store<W>(to + i, linear_bias<C>(distances, slope)));
-      distances = {Wide::add(distances.first, advance), Wide::add(distances.second, advance)};
+    while (i + V::lanes <= count) {
+      // Distances fall up to the query and rise after it. The vector that holds it goes alone.
+      const double behind = row.query - static_cast<double>(i);
+      const Index end = behind <= 0 || row.query >= static_cast<double>(count)
+                            ? count
+                            : i + (std::max)(static_cast<Index>(behind), V::lanes);
+      const Vector<double> advance = Wide::splat(behind > 0 ? -V::lanes : V::lanes);
+      Two<double> distances = distances_of<C>(keys, behind);
+      for (; i + V::lanes <= end; i += V::lanes) {
+        V::store(to + i, value_to_store<W>(to + i, linear_bias<C>(distances, slope)));
+        // A multiply-add, since the conversions keep the adders of some CPUs busy.
+        distances.first = Wide::add(distances.first, advance);
+        distances.second = Wide::mul_add(advance, Wide::splat(0.5), distances.first);
+      }
     }
     row.query -= static_cast<double>(i);
   }
