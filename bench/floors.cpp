@@ -1,8 +1,6 @@
 // What the CPU allows: loops that do only one part of posenc's work, built like the native loops.
-#include <algorithm>
-#include <cstdint>
+#include <cstddef>
 #include <memory>
-#include <vector>
 
 #include "work.hpp"
 
@@ -76,7 +74,9 @@ Vector load_fp16(const std::byte* from) {
   return _mm256_cvtph_ps(*reinterpret_cast<const __m128i*>(from));
 }
 void store_fp16(std::byte* to, Vector v) {
-  *reinterpret_cast<__m128i*>(to) = _mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT);
+  __m128i halves = _mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT);
+  __asm__("" : "+v"(halves));  // converting straight into memory is slower
+  *reinterpret_cast<__m128i*>(to) = halves;
 }
 #endif
 
@@ -98,7 +98,7 @@ void operate(std::byte* data, std::ptrdiff_t bytes) {
       x[i] = Fp16 ? load_fp16(data + i * size) : *reinterpret_cast<Vector*>(data + i * size);
     rounds(Shuffles, [](Vector& v) { __asm__("vpermilps $0xE4, %0, %0" : "+v"(v)); });
     rounds(Products / 2, [&](Vector& v) { __asm__("vmulps %1, %0, %0" : "+v"(v) : "v"(one)); });
-    rounds(Products - Products / 2, [&](Vector& v) {
+    rounds(Products / 2, [&](Vector& v) {
       __asm__("vfmadd231ps %1, %2, %0" : "+v"(v) : "v"(one), "v"(zero));
     });
     rounds(Others, [&](Vector& v) { __asm__("vxorps %1, %0, %0" : "+v"(v) : "v"(zero)); });
@@ -126,9 +126,7 @@ Run instructions_alone([[maybe_unused]] const Work& work, [[maybe_unused]] void*
 
 template Run instructions_alone<2, 0, 0>(const Work&, void*);
 template Run instructions_alone<2, 1, 0>(const Work&, void*);
-template Run instructions_alone<2, 1, 2>(const Work&, void*);
 template Run instructions_alone<4, 0, 1>(const Work&, void*);
-template Run instructions_alone<3, 0, 2>(const Work&, void*);
 template Run instructions_alone<4, 0, 8>(const Work&, void*);
 template Run instructions_alone<4, 3, 2>(const Work&, void*);
 template Run instructions_alone<8, 2, 10>(const Work&, void*);
@@ -140,16 +138,6 @@ Run columns_swapped(const Work& work, void* data) {
 Run columns_staged(const Work& work, void* data) {
   const auto rows = std::make_shared<Floats>(work.elements());
   return [=] { stage(work, static_cast<const float*>(data), rows->data()); };
-}
-
-Run alibi_after_ids(const Work& work, void* data) {
-  return [ids = std::vector<std::int64_t>(static_cast<std::size_t>(work.width())),
-          alibi = native_alibi(work, data)] {
-    std::int64_t all = 0;
-    for (const std::int64_t id : ids) all |= id;
-    __asm__ volatile("" : : "r"(all));
-    alibi();
-  };
 }
 
 }  // namespace bench

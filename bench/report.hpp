@@ -4,7 +4,6 @@
 #include <cmath>
 #include <iomanip>
 #include <ostream>
-#include <posenc/instruction_set.hpp>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -16,7 +15,6 @@ namespace bench {
 inline const Entrant us{"posenc", ours};
 inline const Entrant prepared{"prepared", ours_prepared};
 inline const Entrant column_major_us{"column-major", ours_column_major};
-inline const Entrant listed{"listed", ours_listed};
 inline const Entrant into_cache{"into-cache", ours_into_cache};
 inline const Entrant from_columns{"from-columns", ours_from_columns};
 inline const Entrant native_loop{"native-loop", native_rope};
@@ -231,7 +229,7 @@ class Report {
     row({"Learned add, time over the same loop's",
          against({"learned-add", learned_add, false}, add_table)});
     row({"A decode batch of 64 unrelated positions x 8 heads, time over a run's",
-         both({64, 8}, Format::Fp32, listed, us)});
+         both({64, 8}, Format::Fp32, {"listed", ours_listed}, us)});
     for (const Work& shape : {Work{32, 32}, Work{512, 32}}) {
       row({"`apply_to` from columns to rows at " + shape_name(shape) + ", time over rows to rows",
            both(shape, Format::Fp32, from_columns, into_cache)});
@@ -260,8 +258,8 @@ class Report {
             {"Work", "posenc", "A part of it alone", "The part"});
     const auto add = [&](const std::string& name, const Entrant& entrant, const Work& work,
                          double unit, const std::string& part, Contender alone) {
-      const Entrant floor{part, alone, entrant.shares_buffer};
-      row({name, figure(time(entrant, work) / unit), figure(time(floor, work) / unit), part});
+      row({name, figure(time(entrant, work) / unit), figure(time({part, alone}, work) / unit),
+           part});
     };
     const auto rows = [&](const Work& shape, Format format, bool interleaved, Contender alone) {
       const Work work = with(shape, format, interleaved);
@@ -278,22 +276,15 @@ class Report {
       rows(shapes[5], format, true, instructions_alone<4, 3, 2>);
     }
     rows(shapes[5], Format::Bf16, false, instructions_alone<8, 2, 10>);
-    for (const int tokens : {7, 17, 50, 512}) {
+    for (const int tokens : {17, 48, 50, 512}) {
       const Work work = with({tokens, 32}, Format::Fp32, true);
-      const bool packed = tokens < (posenc::instruction_set() == std::string("avx512") ? 64 : 8);
       add("Column-major, interleaved, " + shape_name(work), column_major_us, work, time(us, work),
-          packed ? "instructions" : "memory",
-          packed ? instructions_alone<2, 1, 2> : columns_swapped);
+          "memory", columns_swapped);
     }
     for (const Work& work : {Work{32, 32}, Work{512, 32}}) {
       add("`apply_to` from columns to rows, halves, " + shape_name(work), from_columns, work,
           time(into_cache, work), "memory", columns_staged);
     }
-    add("A decode batch, halves", listed, {64, 8}, time(us, {64, 8}), "instructions",
-        instructions_alone<3, 0, 2>);
-    const Work keys{1, 1, 8192};
-    add("ALiBi, listed, 1x8192", {"ALiBi-listed", alibi<Keys::Ring>, false}, keys,
-        time({"native-alibi", native_alibi, false}, keys), "memory", alibi_after_ids);
   }
 
   Suite& suite_;

@@ -121,8 +121,6 @@ Run instructions_alone(const Work& work, void* data);
 Run columns_swapped(const Work& work, void* data);
 /// The loads and stores of `apply_to` from columns to rows.
 Run columns_staged(const Work& work, void* data);
-/// The native ALiBi loop, after one look at each key's 64-bit id.
-Run alibi_after_ids(const Work& work, void* data);
 
 #ifdef POSENC_BENCH_PEERS
 Run ggml(const Work& work, void* data);
