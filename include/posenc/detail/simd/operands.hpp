@@ -151,8 +151,8 @@ POSENC_DETAIL_INLINE Id key_offset(const Id* id, Id base, std::int32_t& offset) 
   return (value - base + Id{max_key_offset}) & ~(2 * Id{max_key_offset} - 1);
 }
 
-/// Short rows that are far apart are the one pattern here that no CPU's prefetcher follows. For
-/// such rows, this asks for as many further on. Those may lie past the end, which is harmless.
+/// Short rows that are far apart are a pattern that hardware prefetchers do not follow. For such
+/// rows, this asks for as many further on. Those may lie past the end, which is harmless.
 template <class T>
 POSENC_DETAIL_INLINE void prefetch_later_rows(const T* first, Index rows, Index cols,
                                               Index stride) {
