@@ -114,7 +114,9 @@ void transpose_block(View<const T> from, View<T> to) {
     const Index side = (std::min)(from.rows, from.cols);
 #if POSENC_DETAIL_SSE2
     // Nothing is rounded here, so SSE2 can stand in where AVX2's vectors are too long.
-    if (side * Index{sizeof(T)} / 16 == 1) return transpose(sse2::Target{}, from, to);
+    if (side >= sse2::Simd<T>::lanes && side < 2 * sse2::Simd<T>::lanes &&
+        checked_target("instruction_set") <= Avx2)
+      return transpose(sse2::Target{}, from, to);
 #endif
     dispatch<T>(side, [&](auto target) { transpose(target, from, to); });
   } else {
