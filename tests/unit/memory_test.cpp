@@ -34,12 +34,15 @@ struct HotCalls {
   Rotation<C> rotation = wide.rotation(starting_at(0), 9);
   RowMatrix<T> rows = uniform<T>(9, 4096);
   Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::ColMajor> columns = rows;
+  // Packed columns of this length take the most stack.
+  decltype(columns) tall = uniform<T>(63, 1024);
   Ids ids{8, 7, 6, 5, 4, 3, 2, 1, 0};
   Ids keys = Ids(4096, 3);
 
   void operator()() {
     on(rows);
     on(columns);
+    narrow.apply(tall, starting_at(0));
     for (const RoPE<C>* rope : {&wide, &narrow}) {
       rope->apply_to(rows, columns, ids);
       rope->apply_to(columns, rows, ids);

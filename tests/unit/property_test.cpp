@@ -323,7 +323,18 @@ void expect_columns_to_give_the_bits_of_rows(Dice& dice, Index tokens, Pairing p
   EXPECT_TRUE(same_bits(copy.take(), expected));
 }
 
+template <class T>
+void expect_short_columns_to_give_the_bits_of_rows(Dice& dice) {
+  const Index tokens = dice.between(2, 17);
+  expect_columns_to_give_the_bits_of_rows<T>(dice, tokens, dice.pairing());
+}
+
 TEST(Property, ShortColumnsGiveTheBitsOfRows) {
+  for_each_seed(expect_short_columns_to_give_the_bits_of_rows<float>);
+  for_each_seed(expect_short_columns_to_give_the_bits_of_rows<Eigen::bfloat16>);
+}
+
+TEST(Property, ColumnsOfEachLengthGiveTheBitsOfRows) {
   Dice dice(1);
   for (Index tokens = 2; tokens <= 66; ++tokens) {
     for (const Pairing pairing : {Pairing::Halves, Pairing::Interleaved, Pairing::Interleaved}) {
